@@ -1,0 +1,39 @@
+"""Writing files so that a crash leaves the old bytes or the new, never a mix."""
+
+import os
+from pathlib import Path
+
+
+def replace(path: Path, data: bytes | str, *, mode: int = 0o644, durable: bool = False) -> None:
+    """Put `data` at `path` in one step, making its folder if need be.
+
+    With `durable`, the new bytes also survive a power cut once this returns.
+    """
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f"{os.urandom(6).hex()}.tmp")
+    try:
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.write(data.encode() if isinstance(data, str) else data)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        os.replace(draft, path)
+    except BaseException:
+        draft.unlink(missing_ok=True)
+        raise
+    if durable:
+        sync(path.parent)
+
+
+def sync(path: Path) -> None:
+    """Flush a file, or a folder's list of names, to the disk."""
+    fd = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(fd)
+    finally:
+        os.close(fd)
+
+
+def text_of(data: bytes) -> str:
+    """The text of a file that a person saved."""
+    return data.decode("utf-8-sig", errors="replace")
