@@ -37,3 +37,18 @@ def sync(path: Path) -> None:
 def text_of(data: bytes) -> str:
     """The text of a file that a person saved."""
     return data.decode("utf-8-sig", errors="replace")
+
+
+def put_block(path: Path, start: str, end: str, body: str) -> None:
+    """Put `body` between two marker lines of a user's file, and leave every other byte alone."""
+    path = path.resolve()
+    old = path.read_bytes() if path.exists() else b""
+    block = f"{start}\n{body}\n{end}".encode()
+    before, closed, after = old.partition(end.encode())
+    before, opened, _ = before.rpartition(start.encode())
+    if opened and closed:
+        new = before + block + after
+    else:
+        new = old + (b"\n" if old else b"") + block + b"\n"
+    if new != old:
+        replace(path, new, mode=path.stat().st_mode & 0o777 if old else 0o644)

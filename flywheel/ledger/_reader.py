@@ -1,0 +1,180 @@
+"""Keeps a `State` up with the files, starting from a cache so that it reads only what is new."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import groupby, islice
+from pathlib import Path
+
+import msgspec
+
+from flywheel import files
+from flywheel.ledger._codec import decode
+from flywheel.ledger._events import Event
+from flywheel.ledger._layout import JOURNAL, SINGLE, is_sharded, log_files
+from flywheel.ledger._lines import line_hash, scan
+from flywheel.ledger._state import OFFSET_BITS, Folded, Record, State
+from flywheel.ledger._time import parse_ts
+
+_CACHE = "cache/state-1.msgpack"  # the number changes with the fold
+_CACHE_EVERY = 500  # events; folding fewer again is cheaper than saving them
+_CHUNK = 2000  # records folded at a time
+
+
+class Cursor(msgspec.Struct, array_like=True, gc=False):
+    """How far one file has been read."""
+
+    number: int
+    end: int = 0
+    last_start: int = 0
+    last_hash: str = ""
+    last_ts: str = ""
+    seen: tuple[int, int] = (0, 0)  # size and mtime
+
+
+class _Cache(msgspec.Struct):
+    cursors: dict[str, Cursor]
+    folded: Folded
+
+
+class _Moved(Exception):
+    """A file no longer holds what was folded from it."""
+
+
+class Reader:
+    """The ledger in `home`, for reading. It never waits for a writer.
+
+    `state` changes only in `refresh`, which raises `DamagedLedger` for a line it cannot read.
+    """
+
+    def __init__(self, home: Path, *, cache: bool = True) -> None:
+        self.home = home
+        self._caching = cache
+        self._journal_end: int | None = None
+        self._start_from(self._cached() if cache else None)
+        self.refresh()
+        self.save()
+
+    def refresh(self, *also: str) -> State:
+        """Fold in what has been appended. `also` names files to look at whatever the journal says."""
+        try:
+            self._read(self._suspects(also))
+        except _Moved:
+            self._start_from(None)
+            self._read(log_files(self.home))
+        return self.state
+
+    def cursor(self, file: str) -> Cursor:
+        if file not in self._cursors:
+            self._cursors[file] = Cursor(len(self._names))
+            self._names.append(file)
+        return self._cursors[file]
+
+    def events(self) -> Iterator[Event]:
+        """The whole ledger in its order, read afresh."""
+        starts = {file: Cursor(self.cursor(file).number) for file in log_files(self.home)}
+        return (record.event for record in self._in_order(starts))
+
+    def save(self) -> None:
+        """Update the cache if that is worth it. Failing to is no fault."""
+        if self._caching and self.state.folded.events - self._saved >= _CACHE_EVERY:
+            data = msgspec.msgpack.encode(_Cache(self._cursors, self.state.folded))
+            with suppress(OSError):
+                files.replace(self.home / _CACHE, _checksum(data) + data)
+                files.replace(self.home / "cache/.gitignore", "*\n")
+            self._saved = self.state.folded.events
+
+    def _cached(self) -> _Cache | None:
+        with suppress(OSError, msgspec.DecodeError):
+            data = memoryview((self.home / _CACHE).read_bytes())
+            if data[:4] == _checksum(data[4:]):
+                return msgspec.msgpack.decode(data[4:], type=_Cache)
+        return None
+
+    def _start_from(self, cache: _Cache | None) -> None:
+        cache = cache or _Cache({SINGLE: Cursor(0)}, Folded())
+        self._cursors = cache.cursors
+        self._names = list(cache.cursors)
+        self._saved = cache.folded.events
+        self.state = State(cache.folded, self._load)
+
+    def _suspects(self, also: Iterable[str]) -> Iterable[str]:
+        """The files that may have changed."""
+        if not is_sharded(self.home):
+            return self._names
+        journal = self.home / JOURNAL
+        size = journal.stat().st_size if journal.exists() else 0
+        start, self._journal_end = self._journal_end, size
+        if start is None or size < start:
+            return dict.fromkeys([*log_files(self.home), *self._names])
+        named = []
+        if size > start:
+            with journal.open("rb") as file:
+                file.seek(start)
+                named = file.read(size - start).decode(errors="replace").split()
+        return dict.fromkeys([SINGLE, *named, *also])
+
+    def _read(self, suspects: Iterable[str]) -> None:
+        changed = {}
+        for file in suspects:
+            cursor, seen = self.cursor(file), (0, 0)
+            with suppress(FileNotFoundError):
+                status = os.stat(f"{self.home}/{file}")
+                seen = (status.st_size, status.st_mtime_ns)
+            if seen[0] < cursor.end:
+                raise _Moved
+            if seen != cursor.seen:
+                changed[file] = seen
+        if not changed:
+            return
+        try:
+            records = self._in_order({file: self._cursors[file] for file in changed})
+            while chunk := list(islice(records, _CHUNK)):
+                self.state.absorb(chunk)
+        except BaseException:
+            self._start_from(None)  # the cursors may be ahead of the fold
+            self._journal_end = None
+            raise
+        for file, seen in changed.items():
+            self._cursors[file].seen = seen
+
+    def _in_order(self, cursors: dict[str, Cursor]) -> Iterator[Record]:
+        """The single file, then the shards' records by the latest time so far in their own file."""
+        if SINGLE in cursors:
+            yield from self._advance(SINGLE, cursors[SINGLE])
+        places = []
+        for file in sorted(cursors.keys() - {SINGLE}):
+            latest = 0
+            for record in self._advance(file, cursors[file]):
+                latest = max(latest, parse_ts(record.event.ts) or 0)
+                places.append((latest, len(places), record.spot))
+        # Only positions are sorted, as a whole ledger's events would not fit in memory.
+        yield from self._load(spot for _, _, spot in sorted(places))
+
+    def _advance(self, name: str, cursor: Cursor) -> Iterator[Record]:
+        with suppress(FileNotFoundError), open(f"{self.home}/{name}", "rb") as file:
+            if cursor.end:
+                file.seek(cursor.last_start)
+                last = file.read(cursor.end - cursor.last_start)
+                if line_hash(last) != cursor.last_hash or not last.endswith(b"\n"):
+                    raise _Moved
+            line = b""
+            for offset, line, event in scan(file, cursor.end, cursor.last_hash):
+                yield Record(cursor.number << OFFSET_BITS | offset, line, event)
+            if line:
+                cursor.last_start, cursor.end = offset, offset + len(line)
+                cursor.last_hash, cursor.last_ts = line_hash(line), event.ts
+
+    def _load(self, spots: Iterable[int]) -> Iterator[Record]:
+        for number, own in groupby(spots, lambda spot: spot >> OFFSET_BITS):
+            with open(f"{self.home}/{self._names[number]}", "rb") as file:
+                for spot in own:
+                    file.seek(spot - (number << OFFSET_BITS))
+                    line = file.readline()
+                    yield Record(spot, line, decode(line))
+
+
+def _checksum(data: bytes | memoryview) -> bytes:
+    from zlib import crc32
+
+    return crc32(data).to_bytes(4)
