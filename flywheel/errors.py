@@ -18,7 +18,7 @@ class Exit(IntEnum):
 class FlywheelError(Exception):
     """Something went wrong that the user can put right; `fix` says how."""
 
-    exit_code = Exit.ERROR
+    exit_code: int = Exit.ERROR
 
     def __init__(self, problem: str, *, fix: str = "") -> None:
         super().__init__(problem)

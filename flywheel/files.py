@@ -25,13 +25,14 @@ def replace(path: Path, data: bytes | str, *, mode: int = 0o644, durable: bool =
         sync(path.parent)
 
 
-def sync(path: Path) -> None:
-    """Flush a file, or a folder's list of names, to the disk."""
-    fd = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(fd)
-    finally:
-        os.close(fd)
+def sync(*paths: Path) -> None:
+    """Flush files, or folders' lists of names, to the disk."""
+    for path in paths:
+        fd = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(fd)
+        finally:
+            os.close(fd)
 
 
 def text_of(data: bytes) -> str:

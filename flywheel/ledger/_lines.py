@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from hashlib import sha256
 from typing import BinaryIO
 
+import msgspec
+
 from flywheel.errors import FlywheelError
 from flywheel.ledger._codec import MAX_LINE, decode
 from flywheel.ledger._events import Event
@@ -64,8 +66,6 @@ def scan(file: BinaryIO, offset: int, last_hash: str) -> Iterator[tuple[int, byt
 
 
 def _is_json(line: bytes) -> bool:
-    import msgspec
-
     try:
         msgspec.json.decode(line, type=msgspec.Raw)
     except (msgspec.DecodeError, RecursionError):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby, islice
 from pathlib import Path
+from zlib import crc32
 
 import msgspec
 
@@ -47,6 +48,9 @@ class Reader:
     `state` changes only in `refresh`, which raises `DamagedLedger` for a line it cannot read.
     """
 
+    state: State
+    _saved: int
+
     def __init__(self, home: Path, *, cache: bool = True) -> None:
         self.home = home
         self._caching = cache
@@ -56,7 +60,7 @@ class Reader:
         self.save()
 
     def refresh(self, *also: str) -> State:
-        """Fold in what has been appended. `also` names files to look at whatever the journal says."""
+        """Fold in what has been appended. `also` names files to look at in any case."""
         try:
             self._read(self._suspects(also))
         except _Moved:
@@ -142,7 +146,7 @@ class Reader:
         """The single file, then the shards' records by the latest time so far in their own file."""
         if SINGLE in cursors:
             yield from self._advance(SINGLE, cursors[SINGLE])
-        places = []
+        places: list[tuple[int, int, int]] = []
         for file in sorted(cursors.keys() - {SINGLE}):
             latest = 0
             for record in self._advance(file, cursors[file]):
@@ -175,6 +179,4 @@ class Reader:
 
 
 def _checksum(data: bytes | memoryview) -> bytes:
-    from zlib import crc32
-
     return crc32(data).to_bytes(4)

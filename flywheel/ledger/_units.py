@@ -67,6 +67,11 @@ class Unit(Struct, array_like=True, gc=False):
     def in_flight(self) -> bool:
         return self.status in IN_FLIGHT
 
+    @property
+    def delivered(self) -> bool:
+        """Landed, or passed with nothing to land."""
+        return self.status == "landed" or (self.status == "passed" and not self.owns)
+
 
 def moment(event: Event) -> tuple[int, int]:
     """Where an event falls among its unit's: by time, then by the rank of its kind."""
@@ -88,8 +93,11 @@ def fold(unit: Unit, event: Event) -> None:
         unit.stale += (f"{kind} {event.attempt}",)
         return
 
+    was_delivered = unit.delivered
     unit.status = status_after(event) or unit.status
     if kind == "planned":
+        if was_delivered:
+            unit.workdir = ""  # its tree may be another unit's by now
         unit.planned_at = unit.planned_at or event.ts
         unit.session = unit.model = unit.attempt = unit.verdict = unit.reason = ""
         unit.stale, unit.rc = (), None

@@ -148,7 +148,7 @@ class Ledger:
                             pending += own  # sealed while we waited for the lock
                         else:
                             written |= dict.fromkeys(self._write(file, own))
-            await anyio.to_thread.run_sync(lambda: [files.sync(path) for path in written])
+            await anyio.to_thread.run_sync(files.sync, *written)
         except Exception as error:
             for batch in batches:
                 batch.error = batch.error or _explained(error)

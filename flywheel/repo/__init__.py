@@ -1,0 +1,16 @@
+"""git, as flywheel uses it. The repository's hooks never run in these calls."""
+
+from flywheel.repo._git import REPOSITORY_VARIABLES, Git, GitError
+from flywheel.repo._repository import Change, Merge, Repository
+from flywheel.repo._worktree import Snapshot, Worktree
+
+__all__ = [
+    "REPOSITORY_VARIABLES",
+    "Change",
+    "Git",
+    "GitError",
+    "Merge",
+    "Repository",
+    "Snapshot",
+    "Worktree",
+]

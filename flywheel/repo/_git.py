@@ -1,0 +1,133 @@
+"""Running one git command."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Collection, Mapping
+from functools import cached_property
+from pathlib import Path
+
+import anyio
+
+from flywheel.errors import FlywheelError
+
+# Set inside a git hook, these would point every command at the wrong tree.
+REPOSITORY_VARIABLES = (
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_PREFIX",
+)
+
+_SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=0")
+_ENVIRONMENT = {
+    "GIT_LITERAL_PATHSPECS": "1",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_TERMINAL_PROMPT": "0",
+    "LANGUAGE": "en",
+}
+_CONTENDED = re.compile(r"\.lock': File exists|could not lock config|failed to read .*commondir")
+
+Completed = subprocess.CompletedProcess[bytes]
+
+
+class GitError(FlywheelError):
+    def __init__(self, command: str, stderr: str, *, fix: str = "") -> None:
+        super().__init__(f"git {command} failed: {stderr}", fix=fix)
+        self.stderr = stderr
+
+
+class Git:
+    """git in one directory.
+
+    A call runs to its end even when cancelled, and out of reach of the terminal's Ctrl-C: a git
+    that is killed leaves locks and half-written trees behind.
+    """
+
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+
+    async def run(
+        self,
+        *args: str,
+        stdin: bytes | None = None,
+        env: Mapping[str, str] | None = None,
+        ok: Collection[int] = (0,),
+    ) -> Completed:
+        """Raises `GitError` for an exit status outside `ok`. Waits a little for others' locks."""
+        return await anyio.to_thread.run_sync(self._run_patiently, args, stdin, env or {}, ok)
+
+    async def text(
+        self, *args: str, stdin: bytes | None = None, env: Mapping[str, str] | None = None
+    ) -> str:
+        return os.fsdecode((await self.run(*args, stdin=stdin, env=env)).stdout).removesuffix("\n")
+
+    async def fields(self, *args: str, env: Mapping[str, str] | None = None) -> list[bytes]:
+        """The output of a command that was given `-z`."""
+        return (await self.run(*args, env=env)).stdout.split(b"\0")[:-1]
+
+    async def succeeds(self, *args: str) -> bool:
+        """The answer of a command that says no with exit status 1."""
+        return (await self.run(*args, ok=(0, 1))).returncode == 0
+
+    def spawn(self, *args: str) -> "subprocess.Popen[bytes]":
+        """Start a command that answers requests until its stdin is closed."""
+        return subprocess.Popen(
+            [*self._prefix, *args],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=self._env,
+            start_new_session=True,
+        )
+
+    @cached_property
+    def _prefix(self) -> list[str]:
+        if not (program := shutil.which("git")):
+            raise FlywheelError("git is not on PATH", fix="install git 2.38 or later")
+        settings = (word for setting in _SETTINGS for word in ("-c", setting))
+        return [program, "-C", str(self.directory), *settings]
+
+    @cached_property
+    def _env(self) -> dict[str, str]:
+        return {k: v for k, v in os.environ.items() if k not in REPOSITORY_VARIABLES} | _ENVIRONMENT
+
+    def _run_patiently(
+        self,
+        args: tuple[str, ...],
+        stdin: bytes | None,
+        env: Mapping[str, str],
+        ok: Collection[int],
+    ) -> Completed:
+        def once() -> Completed:
+            done = subprocess.run(
+                [*self._prefix, *args],
+                input=stdin,
+                stdin=subprocess.DEVNULL if stdin is None else None,
+                capture_output=True,
+                env={**self._env, **env},
+                start_new_session=True,
+            )
+            if done.returncode not in ok:
+                raise GitError(args[0], done.stderr.decode(errors="replace").strip())
+            return done
+
+        try:
+            return once()
+        except GitError as error:
+            if not _contended(error):
+                raise
+        import tenacity  # slow to import, and seldom needed
+
+        return tenacity.Retrying(
+            retry=tenacity.retry_if_exception(_contended),
+            wait=tenacity.wait_random_exponential(0.05, max=1),
+            stop=tenacity.stop_after_attempt(12),
+            reraise=True,
+        )(once)
+
+
+def _contended(error: BaseException) -> bool:
+    return isinstance(error, GitError) and _CONTENDED.search(error.stderr) is not None
