@@ -1,0 +1,26 @@
+"""Commands under supervision, on a host. Output goes to files, so a command outlives flywheel."""
+
+from flywheel.runtime._claims import Claims
+from flywheel.runtime._commands import Ran, run_command
+from flywheel.runtime._jobs import MARK, Environment, Host, Job, Status
+from flywheel.runtime._leases import Lease, Leases
+from flywheel.runtime._local import LocalHost
+from flywheel.runtime._supervisor import Limits, Stop, stop, supervise
+
+__all__ = [
+    "MARK",
+    "Claims",
+    "Environment",
+    "Host",
+    "Job",
+    "Lease",
+    "Leases",
+    "Limits",
+    "LocalHost",
+    "Ran",
+    "Status",
+    "Stop",
+    "run_command",
+    "stop",
+    "supervise",
+]

@@ -1,0 +1,72 @@
+"""Shell commands that flywheel runs to their end: gates, setup and preflight."""
+
+import os
+import shutil
+import time
+from functools import cache
+from hashlib import file_digest
+from pathlib import Path
+from typing import NamedTuple
+
+import anyio
+
+from flywheel.runtime._jobs import Environment, Host, Job
+
+
+class Ran(NamedTuple):
+    rc: int | None  # None if it never gave one
+    duration_ms: int
+    timed_out: bool
+    log: Path  # stdout and stderr, as they came
+
+    @property
+    def ok(self) -> bool:
+        return self.rc == 0
+
+    @property
+    def outcome(self) -> str:
+        return "timed out" if self.timed_out else "died" if self.rc is None else f"exit {self.rc}"
+
+    def sha256(self) -> str:
+        with self.log.open("rb") as file:
+            return file_digest(file, "sha256").hexdigest()
+
+
+async def run_command(
+    host: Host,
+    command: str,
+    *,
+    stem: Path,
+    log: Path,
+    cwd: Path,
+    environment: Environment,
+    timeout: float,
+) -> Ran:
+    """Run `command` in the gates' shell. However this ends, no process of the command is left.
+
+    Commands with one `stem` take turns; one that a killed flywheel left running is ended first.
+    """
+    job = Job(
+        stem=str(stem),
+        argv=(_shell(), "-c", "--", command),
+        cwd=str(cwd),
+        environment=environment,
+        output=str(log),
+        errors=str(log),
+    )
+    await host.forget(job)
+    log.unlink(missing_ok=True)
+    began = time.monotonic()
+    try:
+        await host.start(job)
+        with anyio.move_on_after(timeout) as limit:
+            await host.wait(job)
+        rc = None if limit.cancelled_caught else (await host.status(job)).rc
+        return Ran(rc, round((time.monotonic() - began) * 1000), limit.cancelled_caught, log)
+    finally:
+        await host.forget(job)
+
+
+@cache
+def _shell() -> str:
+    return os.path.basename(shutil.which("bash") or "sh")

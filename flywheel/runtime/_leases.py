@@ -1,0 +1,57 @@
+"""The protocol's lease files, which tell other tools that an attempt is being watched."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import anyio
+import msgspec
+
+from flywheel import files
+from flywheel.ledger import SECOND, format_ts
+
+
+class Lease(msgspec.Struct):
+    task: str
+    attempt: str
+    pid: int
+    host: str
+    started_at: str
+    renewed_at: str
+    expires_at: str
+    run_file: str
+
+
+class Leases:
+    """This process's leases. `serve` renews them all on one timer."""
+
+    def __init__(self, folder: Path, *, renew: float, ttl: float) -> None:
+        self._folder, self._renew, self._ttl = folder, renew, ttl
+        self._held: dict[Path, Lease] = {}
+
+    @contextmanager
+    def hold(self, task: str, attempt: str, run_file: str) -> Iterator[None]:
+        path = self._folder / f"{task}.{attempt}.json"
+        now = format_ts(time.time_ns())
+        self._held[path] = Lease(task, attempt, os.getpid(), os.uname()[1], now, now, now, run_file)
+        try:
+            self._write(path)
+            yield
+        finally:
+            del self._held[path]
+            path.unlink(missing_ok=True)
+
+    async def serve(self) -> None:
+        while True:
+            await anyio.sleep(self._renew)
+            for path in self._held:
+                self._write(path)
+
+    def _write(self, path: Path) -> None:
+        lease, now = self._held[path], time.time_ns()
+        lease.renewed_at = format_ts(now)
+        lease.expires_at = format_ts(now + int(self._ttl * SECOND))
+        with suppress(OSError):  # a lease only informs; a full disk must not end the attempt
+            files.replace(path, msgspec.json.format(msgspec.json.encode(lease)) + b"\n")

@@ -1,0 +1,169 @@
+"""This machine as a host."""
+
+import fcntl
+import os
+import subprocess
+import time
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import anyio
+
+from flywheel.concurrency import Bell, try_flock
+from flywheel.runtime._jobs import MARK, Job, Status
+from flywheel.runtime._processes import Census
+
+_CHUNK = 1 << 20
+_FASTEST_LOOK = 1 / 256
+_SLOWEST_LOOK = 1 / 2
+
+
+@dataclass(eq=False, slots=True)
+class _Watch:
+    ready: Callable[[], bool]
+    since: float
+    due: float
+    woken: anyio.Event = field(default_factory=anyio.Event)
+
+
+class LocalHost:
+    """Runs jobs here. `serve` must be running for `wait` to return.
+
+    A job's wrapper holds a `flock` on its status file, so whether it lives is known without being
+    its parent, and neither a reused pid nor a reboot can fake it.
+    """
+
+    name = ""
+
+    def __init__(self) -> None:
+        self._inherited = dict(os.environ)
+        self._children: dict[str, subprocess.Popen[bytes]] = {}
+        self._census = Census()
+        self._watches: set[_Watch] = set()
+        self._watch_added = Bell()
+
+    async def start(self, job: Job) -> None:
+        status = _open_private(job.status_file)
+        try:
+            if not try_flock(status) or os.fstat(status).st_size:
+                return
+            for path in {job.output, job.errors}:
+                os.close(_open_private(path))
+            self._children[job.stem] = subprocess.Popen(
+                job.wrapped,
+                cwd=job.cwd,
+                env=job.environment.applied_to(self._inherited) | {MARK: job.stem, "PWD": job.cwd},
+                stdin=subprocess.DEVNULL,
+                stdout=status,
+                stderr=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+        finally:
+            os.close(status)
+
+    async def status(self, job: Job) -> Status:
+        return Status(True, True) if self._is_live_child(job) else _read_status(job)
+
+    async def read(self, job: Job, offset: int) -> bytes:
+        size = _size(job.output) - offset
+        if size <= 0:
+            return b""
+        with open(job.output, "rb", buffering=0) as file:
+            return os.pread(file.fileno(), min(size, _CHUNK), offset)
+
+    async def wait(self, job: Job, offset: int | None = None) -> None:
+        def ready() -> bool:
+            if offset is not None and _size(job.output) > offset:
+                return True
+            return not (self._is_live_child(job) or _read_status(job).alive)
+
+        now = anyio.current_time()
+        watch = _Watch(ready, now, now + _FASTEST_LOOK)
+        self._watches.add(watch)
+        self._watch_added.ring()
+        try:
+            await watch.woken.wait()
+        finally:
+            self._watches.discard(watch)
+
+    async def serve(self) -> None:
+        """One timer for all jobs: the longer one has been quiet, the less often it is looked at."""
+        try:
+            while True:
+                now = anyio.current_time()
+                for watch in [watch for watch in self._watches if watch.due <= now]:
+                    if watch.ready():
+                        self._watches.discard(watch)
+                        watch.woken.set()
+                    else:
+                        watch.due = _next_look(now, quiet=now - watch.since)
+                with anyio.move_on_at(min((watch.due for watch in self._watches), default=None)):
+                    await self._watch_added.wait()
+        finally:
+            with warnings.catch_warnings(action="ignore", category=ResourceWarning):
+                self._children.clear()  # a job is meant to outlive us
+
+    async def files_changed(self, job: Job, *, within: float) -> bool:
+        return await anyio.to_thread.run_sync(_changed_since, job.cwd, time.time() - within)
+
+    async def end(self, job: Job) -> None:
+        with anyio.CancelScope(shield=True):
+            await self._census.end(job.stem)
+        if child := self._children.pop(job.stem, None):
+            child.kill()  # only a wrapper so young that the census could not yet read its mark
+            child.wait()
+
+    async def forget(self, job: Job) -> None:
+        if os.path.exists(job.status_file):
+            await self.end(job)
+            os.unlink(job.status_file)
+
+    def _is_live_child(self, job: Job) -> bool:
+        child = self._children.get(job.stem)
+        return child is not None and child.poll() is None
+
+
+def _next_look(now: float, *, quiet: float) -> float:
+    """Powers of two, on a common grid, so that many quiet jobs share one wake-up."""
+    interval = _FASTEST_LOOK
+    while interval * 32 < quiet and interval < _SLOWEST_LOOK:
+        interval *= 2
+    return (now // interval + 1) * interval
+
+
+def _read_status(job: Job) -> Status:
+    try:
+        with open(job.status_file, errors="replace") as file:
+            # The lock first: once it is free, all that will ever be written is there.
+            alive = not try_flock(file.fileno(), fcntl.LOCK_SH)
+            return Status.parse(file.read(4096), wrapper_alive=alive)
+    except FileNotFoundError:
+        return Status(started=False, alive=False)
+
+
+def _open_private(path: str) -> int:
+    flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT
+    try:
+        return os.open(path, flags, 0o600)
+    except FileNotFoundError:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        return os.open(path, flags, 0o600)
+
+
+def _size(path: str) -> int:
+    try:
+        return os.stat(path).st_size
+    except OSError:
+        return 0
+
+
+def _changed_since(root: str, moment: float) -> bool:
+    for folder, folders, names in os.walk(root):
+        folders[:] = [name for name in folders if name not in (".git", ".flywheel")]
+        for name in names:
+            with suppress(OSError):
+                if name != "flywheel.md" and os.lstat(f"{folder}/{name}").st_mtime > moment:
+                    return True
+    return False
