@@ -1,0 +1,133 @@
+"""Questions about one unit, answered from its events in the order in which they were written."""
+
+from collections.abc import Callable, Iterable, Sequence
+
+from msgspec.structs import replace
+
+from flywheel.ledger import Event, Header, status_after
+
+History = Sequence[Event]
+
+_BY_THE_WORKER = ("dispatched", "started", "worker_plan", "report", "finished")
+
+
+def last(history: History, *kinds: str) -> Event | None:
+    return next((event for event in reversed(history) if event.kind in kinds), None)
+
+
+def since(history: History, *kinds: str) -> History:
+    """From the latest event of these kinds on, itself included; everything if there is none."""
+    for index in reversed(range(len(history))):
+        if history[index].kind in kinds:
+            return history[index:]
+    return history
+
+
+def status(history: History) -> str:
+    return next(filter(None, map(status_after, reversed(history))), "")
+
+
+def plan(history: History) -> Event | None:
+    """The `planned` or `amended` event whose brief is in force."""
+    return next((event for event in reversed(history) if _sets_the_brief(event)), None)
+
+
+def _sets_the_brief(event: Event) -> bool:
+    return event.kind == "planned" or (event.kind == "amended" and not event.attempt)
+
+
+def dispatches(history: History) -> list[Event]:
+    """The attempts made under the latest plan."""
+    return [event for event in since(history, "planned") if event.kind == "dispatched"]
+
+
+def next_attempt(history: History, *, correction: bool) -> str:
+    letter = "c" if correction else "r"
+    used = (event.attempt for event in history if event.kind == "dispatched")
+    numbers = [int(used[1:]) for used in used if used[:1] == letter and used[1:].isdecimal()]
+    return f"{letter}{max(numbers, default=0) + 1}"
+
+
+def base(history: History) -> str:
+    """The commit that the unit's change is measured from."""
+    current = since(history, "planned")
+    event = last(current, "rebased") or next(iter(dispatches(current)), None)
+    return event.base if event else ""
+
+
+def baseline(history: History) -> dict[str, str]:
+    """What was already dirty when the unit first came into its working tree."""
+    attempts = [event for event in history if event.kind == "dispatched"]
+    if attempts and attempts[-1].slot:
+        attempts = dispatches(history)  # a new plan starts flywheel's own trees afresh
+    first = next((event for event in attempts if event.workdir == attempts[-1].workdir), None)
+    return (first and first.baseline) or {}
+
+
+def agent_session(history: History) -> str:
+    """The session that a resume continues."""
+    events = reversed(since(history, "planned"))
+    return next((e.session for e in events if e.kind in ("started", "finished") and e.session), "")
+
+
+def worker_sessions(history: History) -> set[str]:
+    return {event.session for event in history if event.kind in _BY_THE_WORKER} - {""}
+
+
+def untriaged(history: History) -> list[str]:
+    """The signals that no later learning names."""
+    raised: set[str] = set()
+    for event in history:
+        if event.kind == "signal":
+            raised.add(event.signal)
+        elif event.kind == "learning":
+            raised.difference_update(event.signals)
+    return sorted(raised)
+
+
+def effective_header(history: History, read: Callable[[str], Header | None]) -> Header | None:
+    """What the current attempt is measured against; None without a plan.
+
+    `read` parses a brief file, for events that recorded no header.
+    """
+    current = since(history, "planned")
+    if not (planned := plan(current)):
+        return None
+    header = planned.header or read(planned.brief) or Header(owns=planned.owns, needs=planned.needs)
+    attempts = dispatches(current)
+    fresh = next((event for event in reversed(attempts) if event.attempt[:1] != "c"), None)
+    if fresh and fresh.header:
+        amendments = (e.header for e in current[current.index(fresh) :] if _sets_the_brief(e))
+        header = fresh.header
+        for amendment in filter(None, amendments):
+            header = replace(_widened(header, amendment), needs=amendment.needs)
+    if attempts and attempts[-1] is not fresh:
+        header = corrected(header, attempts[-1].header or read(attempts[-1].brief) or Header())
+    return header
+
+
+def corrected(header: Header, delta: Header) -> Header:
+    """A correction's gates replace the brief's; everything else that it names is added."""
+    header = _widened(header, delta)
+    if delta.gates:
+        header = replace(header, gates=delta.gates, quiet_gates=delta.quiet_gates)
+    return replace(
+        header,
+        needs_env=_union(header.needs_env, delta.needs_env),
+        preflight=_union(header.preflight, delta.preflight),
+        sha256=delta.sha256 or header.sha256,
+    )
+
+
+def _widened(header: Header, other: Header) -> Header:
+    owns = _union(header.owns, other.owns)
+    return replace(
+        header,
+        owns=owns,
+        owns_none=header.owns_none and not owns,
+        exclusive=_union(header.exclusive, other.exclusive),
+    )
+
+
+def _union(first: Iterable[str], second: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys((*first, *second)))

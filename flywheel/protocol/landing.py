@@ -1,0 +1,63 @@
+"""The rules that only hold at the moment of landing; `verify` does not go over them again."""
+
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+
+from flywheel.config import Config
+from flywheel.errors import Refusal
+from flywheel.ledger import State, Unit
+from flywheel.protocol import history as past
+from flywheel.protocol.rules import inspect_first
+
+
+@dataclass(frozen=True)
+class Landing:
+    unit: Unit
+    state: State
+    config: Config
+    allowed_signals: Collection[str] = ()
+    landing_with: Collection[str] = ()  # the units ahead of it in its batch
+
+
+def is_passed(landing: Landing) -> None:
+    unit = landing.unit
+    verdict = past.last(landing.state.history(unit.id), "inspected")
+    if unit.status == "passed" and not (verdict and verdict.verdict == "pass"):
+        raise Refusal("T5", f"{unit.id} is reviewed but not inspected", fix=inspect_first(unit.id))
+    if unit.status != "passed":
+        raise Refusal(
+            "T5",
+            f"{unit.id} is {unit.status or 'not planned'}, not passed",
+            fix=inspect_first(unit.id),
+        )
+
+
+def needs_have_landed(landing: Landing) -> None:
+    task = landing.unit.id
+    for need in landing.unit.needs:
+        unit = landing.state.unit(need)
+        if need not in landing.landing_with and not (unit and unit.delivered):
+            raise Refusal(
+                "land",
+                f"{task} needs {need}, which has not landed",
+                fix=f"flywheel run {need} {task} --land",
+            )
+
+
+def signals_are_triaged(landing: Landing) -> None:
+    task = landing.unit.id
+    raised = past.untriaged(landing.state.history(task))
+    if signals := [name for name in raised if name not in landing.allowed_signals]:
+        raise Refusal(
+            "T9",
+            f"{task} has untriaged signals: {', '.join(signals)}",
+            fix=f"look at its work, then: flywheel land {task} --merge --allow-untriaged REASON",
+        )
+
+
+LANDING_RULES: list[Callable[[Landing], None]] = [is_passed, needs_have_landed, signals_are_triaged]
+
+
+def check_landing(landing: Landing) -> None:
+    for rule in LANDING_RULES:
+        rule(landing)

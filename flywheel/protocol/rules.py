@@ -1,0 +1,175 @@
+"""The protocol's rules. Each judges one event by its unit's history, live and in `verify` alike."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol
+
+from flywheel.errors import Refusal
+from flywheel.ledger import IN_FLIGHT, Event, Header
+from flywheel.protocol import history as past
+from flywheel.protocol.history import History
+from flywheel.protocol.readings import Readings, passed
+
+
+class Facts(Protocol):
+    """What a rule may ask of the world outside the unit's own events."""
+
+    def header(self, path: str) -> Header | None: ...
+
+    def prompt_hash(self, path: str) -> str | None: ...
+
+    def history(self, task: str) -> History: ...
+
+
+@dataclass(frozen=True)
+class Case:
+    event: Event
+    before: History
+    after: History  # empty when the event is about to be written
+    facts: Facts
+
+
+class Breach(NamedTuple):
+    problem: str
+    fix: str
+    inconclusive: bool = False
+
+
+class Rule(NamedTuple):
+    name: str
+    kinds: tuple[str, ...]
+    check: Callable[[Case], Breach | None]
+    holds: str  # what `verify` says when no event breaks it
+
+
+def dispatch_matches_its_brief(case: Case) -> Breach | None:
+    event, facts = case.event, case.facts
+    kept = event.snapshot or event.brief
+    if event.attempt.startswith("c"):
+        acknowledged = any(e.kind == "amended" and e.attempt == event.attempt for e in case.after)
+        if acknowledged or facts.prompt_hash(kept) == event.sha256:
+            return None
+        return Breach(
+            f"the delta of {event.attempt} ({kept}) is missing or was edited",
+            f"restore it, or: flywheel log --task {event.task} --kind amended"
+            f" --attempt {event.attempt} --note WHY",
+        )
+    if not (plan := past.plan(case.before)):
+        return Breach(f"{event.attempt} was dispatched with no plan", "plan the unit first")
+    if event.snapshot and facts.prompt_hash(kept) not in (None, event.sha256):
+        return Breach(f"the kept prompt of {event.attempt} was edited", f"restore {kept}")
+    if plan.header and event.header:
+        matches = plan.header.sha256 == event.header.sha256
+    else:
+        matches = facts.prompt_hash(plan.brief) == event.sha256
+    if matches or any(e.kind == "amended" and not e.attempt for e in case.after):
+        return None
+    return Breach(
+        f"{event.attempt} was not sent the brief that was planned ({plan.brief})",
+        f"flywheel log --task {event.task} --kind amended --brief {plan.brief} --note WHY",
+    )
+
+
+def pass_has_readings(case: Case) -> Breach | None:
+    event = case.event
+    if event.verdict != "pass":
+        return None
+    if not (header := past.effective_header(case.before, case.facts.header)):
+        return Breach("the unit has no planned brief", "plan it with `flywheel plan BRIEF`")
+    if problems := Readings.of(case.before, header, event.tree).shortfalls:
+        return Breach(
+            f"tree {event.tree[:7]} has not passed: {'; '.join(problems)}",
+            f"flywheel validate {event.task}" + (" --live" if header.live_gates else ""),
+        )
+    return None
+
+
+def no_self_inspection(case: Case) -> Breach | None:
+    session = case.event.session
+    if session in past.worker_sessions(case.before):
+        return Breach(
+            f"session {session} worked on {case.event.task}, and cannot judge it",
+            "use the lead's own --session",
+        )
+    return None
+
+
+def landing_has_a_pass(case: Case) -> Breach | None:
+    event, task = case.event, case.event.task
+    if event.kind == "land_corrected":
+        if past.last(case.before, "landed") and event.note and event.session:
+            return None
+        return Breach(f"{task} has no landing to correct", f"flywheel land {task} --commit SHA")
+    permitted = any(
+        (e.kind == "inspected" and e.verdict == "pass")
+        or (e.kind == "excepted" and e.commit == event.commit)
+        for e in case.before
+    )
+    if not permitted:
+        return Breach(f"{task} has no inspected pass", inspect_first(task))
+    if event.batch:
+        readings = [e for e in case.facts.history(event.batch) if e.kind == "validated"]
+        if not readings or not all(passed(e) and e.commit == event.head for e in readings):
+            return Breach(
+                f"{task} landed in {event.head[:7]}, of which {event.batch} has no green readings",
+                "restore the ledger from a backup",
+            )
+    return None
+
+
+def persona_fits_the_kind(case: Case) -> Breach | None:
+    event = case.event
+    allowed = ("inspector", "lead") if event.kind == "inspected" else ("supervisor",)
+    if event.persona in allowed:
+        return None
+    return Breach(
+        f"a {event.kind} event has persona {event.persona!r}, not {' or '.join(allowed)}",
+        f"let `flywheel {'inspect' if event.kind == 'inspected' else 'validate'}` write it",
+    )
+
+
+def no_live_withdrawal(case: Case) -> Breach | None:
+    if (status := past.status(case.before)) not in IN_FLIGHT:
+        return None
+    attempt = past.last(case.before, "dispatched")
+    return Breach(
+        f"withdrawn while attempt {attempt.attempt if attempt else '?'} was {status}",
+        "stop the run, or wait for it to finish, before withdrawing",
+    )
+
+
+_JUDGEMENTS = ("inspected", "excepted", "land_corrected", "validated", "owns_checked")
+
+# In the order in which they refuse: a worker's inspection is T4, whatever its readings.
+RULES = [
+    Rule("T1", ("dispatched",), dispatch_matches_its_brief, "each dispatch matches its brief"),
+    Rule("T4", _JUDGEMENTS, no_self_inspection, "no worker judged its own work"),
+    Rule("T3", ("inspected",), pass_has_readings, "each pass rests on current readings"),
+    Rule("T5", ("landed", "land_corrected"), landing_has_a_pass, "nothing landed without a pass"),
+    Rule(
+        "T8",
+        ("validated", "owns_checked", "inspected"),
+        persona_fits_the_kind,
+        "each persona wrote its own kinds",
+    ),
+    Rule("W1", ("withdrawn",), no_live_withdrawal, "no live attempt was withdrawn"),
+]
+
+
+def enforce(history: History, event: Event, facts: Facts) -> None:
+    """Raise `Refusal` if `event` may not follow `history`."""
+    case = Case(event, history, (), facts)
+    for rule in RULES:
+        if event.kind in rule.kinds and (breach := rule.check(case)):
+            raise Refusal(rule.name, breach.problem, fix=breach.fix)
+
+
+def breaches(history: History, rule: Rule, facts: Facts) -> Iterator[Breach]:
+    for index, event in enumerate(history):
+        if event.kind in rule.kinds:
+            if breach := rule.check(Case(event, history[:index], history[index + 1 :], facts)):
+                yield breach
+
+
+def inspect_first(task: str) -> str:
+    return f"flywheel validate {task} && flywheel inspect {task} --verdict pass --session YOU"

@@ -1,0 +1,161 @@
+"""What a wave does next with one unit: a function of the unit's history, and of nothing else.
+
+That is what makes a wave safe to kill and run again.
+"""
+
+from dataclasses import dataclass
+
+from flywheel.errors import Exit
+from flywheel.ledger import Event, Header, Unit
+from flywheel.protocol import history as past
+from flywheel.protocol.history import History
+from flywheel.protocol.readings import NO_CHANGE, Readings
+
+_CORRECTIONS = ("gates", "merge")  # the causes of a dispatch that count against --corrections
+
+
+@dataclass(frozen=True)
+class Policy:
+    land: bool = False
+    corrections: int = 1
+
+
+@dataclass(frozen=True)
+class Dispatch:
+    """Start the unit's first attempt under its plan."""
+
+
+@dataclass(frozen=True)
+class Attend:
+    """Follow the attempt in flight to its end, whoever started it."""
+
+
+@dataclass(frozen=True)
+class Resume:
+    """Continue an attempt that was cut off."""
+
+    reason: str
+
+
+@dataclass(frozen=True)
+class Measure:
+    pass
+
+
+@dataclass(frozen=True)
+class Correct:
+    """Send failed readings back to the agent."""
+
+    readings: Readings
+
+
+@dataclass(frozen=True)
+class Reconcile:
+    """Send the merge queue's objection back to the agent."""
+
+    rebased: Event
+
+
+@dataclass(frozen=True)
+class Inspect:
+    tree: str
+
+
+@dataclass(frozen=True)
+class Land:
+    pass
+
+
+@dataclass(frozen=True)
+class End:
+    """The unit has got as far as it will. Unless `code` is OK, `fix` is what to type next."""
+
+    code: int
+    cause: str
+    fix: str = ""
+
+
+Step = Dispatch | Attend | Resume | Measure | Correct | Reconcile | Inspect | Land | End
+NEEDS_AN_AGENT = (Dispatch, Attend, Resume, Correct, Reconcile)
+
+
+def exit_code(finished: Event) -> Exit:
+    if finished.reason in ("stop", "") and not finished.rc:
+        return Exit.OK
+    codes = {"silent": Exit.SILENT, "stalled": Exit.STALLED, "suspended": Exit.REFUSED}
+    return codes.get(finished.reason, Exit.UNCLEAN)
+
+
+def next_step(unit: Unit, history: History, header: Header, policy: Policy, *, known: int) -> Step:
+    """`known` is how many events the unit had when this wave took it up.
+
+    Readings from before that are taken again, as someone may have changed the tree since. An
+    attempt that failed before that gets one more try, as someone may have removed the cause.
+    """
+    task, recent = unit.id, history[known:]
+    match unit.status:
+        case "landed":
+            return End(Exit.OK, "landed")
+        case "planned":
+            return Dispatch()
+        case "dispatched" | "running":
+            return Attend()
+        case "finished" | "lost":
+            ending = past.last(history, "finished", "lost")
+            assert ending
+            if ending.kind == "lost" or exit_code(ending):
+                return _after_failure(ending, recent)
+        case "passed":
+            verdict = past.since(history, "inspected", "reviewed")
+            if verdict[0].kind == "inspected" and not past.last(verdict, "rebased"):
+                if not header.owns or not policy.land:
+                    return End(Exit.OK, "passed")
+                if not verdict[0].automatic or len(verdict) <= len(recent):
+                    return Land()
+        case _:
+            return _held_by_a_person(unit, history)
+
+    rounds = sum(event.cause in _CORRECTIONS for event in past.dispatches(history))
+    may_correct = rounds < policy.corrections
+    again = f"flywheel run {task}{' --land' if policy.land else ''} --corrections {rounds + 1}"
+    latest = past.last(recent, "finished", "owns_checked", "rebased")
+    if latest and latest.kind == "rebased" and latest.cause:
+        return Reconcile(latest) if may_correct else End(Exit.GATES, latest.note, again)
+    if not latest or latest.kind != "owns_checked":
+        return Measure()
+
+    readings = Readings.of(history, header, latest.tree)
+    problems = readings.shortfalls
+    if latest.reason == NO_CHANGE:
+        problems.insert(0, "it changed none of the files it owns")
+    if problems:
+        return Correct(readings) if may_correct else End(Exit.GATES, "; ".join(problems), again)
+    return Inspect(latest.tree) if policy.land else End(Exit.OK, "green")
+
+
+def _after_failure(ending: Event, recent: History) -> Step:
+    resumes = sum(event.kind == "dispatched" and event.cause == "resume" for event in recent)
+    tried_here = any(event.kind == "dispatched" for event in recent)
+    cut_off = ending.kind == "lost" or ending.reason in ("interrupted", "abandoned-job")
+    if not tried_here or (cut_off and not resumes):
+        return Resume(ending.reason)
+    cause = f"the agent ended with {ending.reason}" + (f" (exit {ending.rc})" if ending.rc else "")
+    return End(
+        exit_code(ending) or Exit.UNCLEAN,
+        f"{cause}: {ending.note}" if ending.note else cause,
+        f"flywheel run {ending.task} --resume",
+    )
+
+
+def _held_by_a_person(unit: Unit, history: History) -> End:
+    verdict = past.last(history, "inspected", "reviewed", "blocked", "withdrawn")
+    why = (
+        f": {verdict.note or verdict.reason}"
+        if verdict and (verdict.note or verdict.reason)
+        else ""
+    )
+    if unit.status == "needs-correction":
+        fix = f"flywheel run {unit.id} --resume --delta FILE"
+    else:
+        fix = f"edit {unit.brief} and plan it again"
+    return End(Exit.REFUSED, f"it is {unit.status}{why}", fix)
