@@ -1,0 +1,52 @@
+"""The command line: arguments in, one library call, text out.
+
+Each module of `commands` is one command. Its docstring is its help, `GROUP` places it in
+`flywheel --help`, `arguments` declares its flags and `run` returns its exit code. A command
+imports the library inside `run`, which keeps start-up fast.
+"""
+
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+from flywheel.cli._output import complain
+from flywheel.cli._parsing import command_names, load, overview, parse
+from flywheel.errors import Exit, FlywheelError, UsageError
+
+__all__ = ["main"]
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    name, *words = (sys.argv[1:] if argv is None else argv) or ["help"]
+    if name in ("help", "-h", "-help", "--help"):
+        name, words = (words[0], ["--help"]) if words else ("", [])
+    elif name in ("-version", "--version"):
+        name = "version"
+    try:
+        code = _run(name, words)
+        sys.stdout.flush()
+        return code
+    except FlywheelError as error:
+        complain(f"flywheel {name}: {error}")
+        return error.exit_code
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exit would complain
+        return 128 + signal.SIGPIPE
+    except OSError as error:
+        complain(f"flywheel {name}: {error}")
+        return Exit.ERROR
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+
+
+def _run(name: str, words: list[str]) -> int:
+    if not name:
+        print(overview())
+        return Exit.OK
+    if name not in command_names():
+        from difflib import get_close_matches
+
+        meant = get_close_matches(name, command_names(), n=1)
+        raise UsageError("no such command", fix=f"try `flywheel {meant[0] if meant else '--help'}`")
+    return int(load(name).run(parse(name, words)))

@@ -1,0 +1,38 @@
+"""All that the command line prints goes through here, so that no text can drive the terminal."""
+
+import sys
+from contextlib import suppress
+
+from flywheel.views.text import printable
+
+
+def show(text: str) -> None:
+    print(_encodable(text))
+
+
+def show_json(value: object, *, indent: int = 2) -> None:
+    """With an indent of -1, on one compact line."""
+    import msgspec
+
+    sys.stdout.flush()
+    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value), indent=indent) + b"\n")
+
+
+def progress(line: str) -> None:
+    """For work under way, which must go on even if nobody is reading any more."""
+    with suppress(OSError):
+        print(_encodable(line), flush=True)
+
+
+def complain(text: str) -> None:
+    with suppress(OSError):
+        print(printable(text), file=sys.stderr)
+
+
+def warn(text: str) -> None:
+    complain(f"warning: {text}")
+
+
+def _encodable(text: str) -> str:
+    encoding = sys.stdout.encoding or "utf-8"
+    return printable(text).encode(encoding, errors="backslashreplace").decode(encoding)

@@ -1,0 +1,1 @@
+"""One module for each command; `flywheel.cli` says what a module holds."""

@@ -1,0 +1,52 @@
+"""Append an event to the ledger by hand.
+
+Readings, finishes and landings are refused: only the commands that measure them write them.
+
+Example:
+  flywheel log --kind withdrawn --task parser --note 'no longer needed'
+"""
+
+import argparse
+import sys
+
+from flywheel.cli._output import show
+from flywheel.cli._session import in_factory
+from flywheel.errors import UsageError
+
+GROUP = "Ledger"
+
+_KEYS = "task session model attempt reason verdict brief commit note base".split()
+_NEEDED = {"withdrawn": ("task", "note"), "note": ("note",), "rebased": ("task", "base", "note")}
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    what = parser.add_mutually_exclusive_group(required=True).add_argument
+    what("--kind", help="the event's kind")
+    what("--json", metavar="FILE", help="append these JSON lines, all or none; - is stdin")
+    what("--shard", action="store_true", help="go over to one file for each task, for good")
+    add = parser.add_argument
+    for key in _KEYS:
+        add(f"--{key}", default="", help=f"the event's {key}")
+    add("--rc", type=int, help="the event's exit status")
+    add("--no-state", action="store_true", help="leave state.json and flywheel.md as they are")
+
+
+def run(args: argparse.Namespace) -> int:
+    from pathlib import Path
+
+    from flywheel.factory.log import log, parse_batch, shard
+    from flywheel.ledger import Event
+
+    if args.shard:
+        show("the ledger is sharded" if in_factory(args, shard) else "it was sharded already")
+        return 0
+    if args.json:
+        data = sys.stdin.buffer.read() if args.json == "-" else Path(args.json).read_bytes()
+        events = parse_batch(data)
+    else:
+        for key in _NEEDED.get(args.kind, ()):
+            if not getattr(args, key):
+                raise UsageError(f"--kind {args.kind} needs --{key}", fix=f"add --{key}")
+        events = [Event(kind=args.kind, rc=args.rc, **{key: getattr(args, key) for key in _KEYS})]
+    in_factory(args, lambda factory: log(factory, events))
+    return 0

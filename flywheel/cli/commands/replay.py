@@ -1,0 +1,48 @@
+"""Print the ledger events that a recorded agent stream yields.
+
+It needs no repository, and writes nothing.
+
+Example:
+  flywheel replay .flywheel/runs/parser.r1.jsonl --adapter claude
+"""
+
+import argparse
+import sys
+
+from flywheel.cli._output import show
+from flywheel.errors import UsageError
+
+GROUP = "Other"
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", help="the agent's stdout; - is stdin")
+    add("--adapter", required=True, help="the agent that printed it")
+    add("--workdir", default="", metavar="DIR", help="the tree that it ran in")
+    add("--rc", type=int, default=0, metavar="N", help="its exit status (default: 0)")
+    add("--now", metavar="TIME", help="when it ended, in RFC 3339 (default: now)")
+    add("--json", action="store_true", help="print each event as a ledger line")
+
+
+def run(args: argparse.Namespace) -> int:
+    import time
+    from functools import partial
+
+    from flywheel import streams
+    from flywheel.ledger import encode, format_ts, parse_ts
+    from flywheel.views.events import describe
+
+    if (now := parse_ts(args.now) if args.now else time.time_ns()) is None:
+        raise UsageError(f"--now {args.now} is not a time", fix="write it as 2027-01-04T18:30:00Z")
+    context = streams.Context(
+        task="replay", attempt="r1", adapter=args.adapter, workdir=args.workdir
+    )
+    with sys.stdin.buffer if args.file == "-" else open(args.file, "rb") as file:
+        chunks = iter(partial(file.read, 1 << 20), b"")
+        for event in streams.replay(chunks, context, streams.Ending(rc=args.rc, now=now)):
+            if args.json:
+                sys.stdout.buffer.write(encode(event, ts=format_ts(now), prev="") + b"\n")
+            else:
+                show(f"{event.kind} {describe(event)}")
+    return 0

@@ -1,0 +1,104 @@
+"""Run agents on units, measure their work, and land it.
+
+With one task and none of the wave's flags, this is a single attempt, and nothing is measured.
+Otherwise it is a wave: each unit gets its own tree, an agent, its gates and corrections, and
+with --land the merge queue. However a wave ends, the same command continues it.
+
+Example:
+  flywheel run --all -j 8 --land
+"""
+
+import argparse
+
+from flywheel.cli._parsing import at_least, duration
+from flywheel.cli._session import in_factory
+from flywheel.errors import UsageError
+
+GROUP = "Start here"
+
+_OF_A_WAVE = ("all", "jobs", "land", "corrections", "allow_untriaged", "allow_red_base", "json")
+_OF_AN_ATTEMPT = ("resume", "delta")
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("tasks", nargs="*", metavar="TASK")
+    add("--worker", default="", help="a worker of the config (default: the first)")
+    add("--model", default="", help="use this model in place of the worker's")
+    add("--base", default="", metavar="REF", help="start new trees from here")
+    add("--allow-overlap", action="store_true", help="run beside a unit that owns the same paths")
+    add("--start-timeout", type=duration, metavar="DUR", help="for the agent's first output")
+    add("--stall-timeout", type=duration, metavar="DUR", help="for any sign of life after that")
+    add("--session", default="", help="the lead's session (default: $FLYWHEEL_SESSION)")
+
+    add = parser.add_argument_group("a wave").add_argument
+    add("--all", action="store_true", help="every unit that has work left")
+    add(
+        "-j", "--jobs", type=at_least(1), metavar="N", help="agents at once (default: max_parallel)"
+    )
+    add("--land", action="store_true", help="inspect and land green units")
+    add("--corrections", type=at_least(0), metavar="N", help="times a unit goes back (default: 1)")
+    add("--allow-untriaged", metavar="REASON", help="land over a git-write signal too")
+    add("--allow-red-base", action="store_true", help="set aside project gates that already fail")
+    add("--json", action="store_true", help="print the summary as JSON")
+
+    add = parser.add_argument_group("a single attempt").add_argument
+    add("--worktree", action="store_true", help="work in a tree of its own, not in the checkout")
+    add("--resume", action="store_true", help="continue the unit's agent session")
+    add("--delta", metavar="FILE", help="send this correction in place of the brief")
+
+
+def run(args: argparse.Namespace) -> int:
+    def given(names: tuple[str, ...]) -> list[str]:
+        return [n for n in names if getattr(args, n) is not None and getattr(args, n) is not False]
+
+    if bool(args.tasks) == args.all:
+        raise UsageError("name some tasks, or give --all", fix="flywheel run --all --land")
+    if len(args.tasks) == 1 and not given(_OF_A_WAVE):
+        return _attempt(args)
+    if misplaced := given(_OF_AN_ATTEMPT):
+        flag = misplaced[0].replace("_", "-")
+        raise UsageError(f"--{flag} is for a single attempt", fix=f"flywheel run TASK --{flag}")
+    return _wave(args)
+
+
+def _attempt(args: argparse.Namespace) -> int:
+    from pathlib import Path
+
+    from flywheel.factory.attempts.draft import Request
+    from flywheel.factory.attempts.run import run
+    from flywheel.protocol.steps import exit_code
+
+    request = Request(
+        task=args.tasks[0],
+        worker=args.worker,
+        model=args.model,
+        resume=args.resume,
+        delta=Path(args.dir, args.delta).resolve() if args.delta else None,
+        worktree=args.worktree,
+        base=args.base,
+        allow_overlap=args.allow_overlap,
+        start_timeout=args.start_timeout,
+        stall_timeout=args.stall_timeout,
+    )
+    return exit_code(in_factory(args, lambda factory: run(factory, request)))
+
+
+def _wave(args: argparse.Namespace) -> int:
+    from flywheel.cli._wave import wave
+    from flywheel.factory.wave.options import Options
+
+    options = Options(
+        jobs=args.jobs or 0,
+        land=args.land,
+        corrections=Options.corrections if args.corrections is None else args.corrections,
+        allow_untriaged=args.allow_untriaged or "",
+        allow_red_base=args.allow_red_base,
+        allow_overlap=args.allow_overlap,
+        base=args.base,
+        worker=args.worker,
+        model=args.model,
+        start_timeout=args.start_timeout,
+        stall_timeout=args.stall_timeout,
+    )
+    return wave(args, args.tasks or None, options)

@@ -1,0 +1,147 @@
+"""Seeing a dispatched attempt through to `finished`, whether or not this process dispatched it."""
+
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+from msgspec.structs import replace
+
+from flywheel import files
+from flywheel.errors import FlywheelError
+from flywheel.factory import logs
+from flywheel.factory.attempts.manifest import Manifest, load_manifest
+from flywheel.factory.context import Activity, Factory
+from flywheel.factory.trees.work import Work, checkpoint, commit_work, survey
+from flywheel.ledger import Event
+from flywheel.protocol import history as past
+from flywheel.protocol.owns import is_bookkeeping
+from flywheel.protocol.readings import some
+from flywheel.runtime import Stop, supervise
+from flywheel.streams import Ending, Transcript
+
+
+@dataclass(frozen=True)
+class Attended:
+    ending: Event  # `finished`, or `lost` if nothing of the attempt is to be found here
+    work: Work | None = None
+
+
+async def attend(factory: Factory, task: str) -> Attended:
+    """Start the unit's current attempt unless it has been, follow it, and record its end.
+
+    Hold the unit's claim. Cancellation stops the agent, checkpoints its work, and records it as
+    `interrupted`.
+    """
+    dispatched = past.last(factory.history(task), "dispatched") or Event()
+    if not (manifest := load_manifest(factory.paths, task, dispatched.attempt)):
+        note = "no live lease; nothing of the attempt is on this machine"
+        lost = Event(task=task, kind="lost", attempt=dispatched.attempt, reason="idle", note=note)
+        await factory.ledger.append(lost)
+        return Attended(lost)
+
+    recorder = _Recorder(factory, manifest)
+    with factory.leases.hold(task, dispatched.attempt, dispatched.path):
+        try:
+            rc, stop = await supervise(
+                factory.host, manifest.job, recorder.transcript, manifest.limits, recorder.record
+            )
+        except FileNotFoundError as error:
+            rc, stop = None, Stop("start-failed", str(error))
+        with anyio.CancelScope(shield=True):
+            attended = await recorder.finish(rc, stop)
+    await anyio.lowlevel.checkpoint_if_cancelled()
+    return attended
+
+
+class _Recorder:
+    """Turns an attempt's stream into the events that the ledger does not have yet."""
+
+    def __init__(self, factory: Factory, manifest: Manifest) -> None:
+        self._factory, self._manifest = factory, manifest
+        self._task, self._attempt = manifest.context.task, manifest.context.attempt
+        self.transcript = Transcript(manifest.context)
+        recorded = past.since(factory.history(self._task), "dispatched")
+        self._recorded = {(event.kind, event.signal) for event in recorded}
+        self._activity = factory.activity[self._task] = Activity("agent", self._attempt)
+
+    async def record(self, events: list[Event]) -> None:
+        transcript, activity = self.transcript, self._activity
+        activity.steps, activity.cost = transcript.steps, transcript.cost
+        activity.action = transcript.last_action
+        for path, text in transcript.take_files().items():
+            files.replace(self._factory.paths.root / path, text, mode=0o600)
+        if missing := [e for e in events if (e.kind, e.signal) not in self._recorded]:
+            await self._factory.ledger.append(*missing)
+            for line in filter(None, map(_progress, missing)):
+                self._factory.say(f"{self._task} {self._attempt} {line}")
+
+    async def finish(self, rc: int | None, stop: Stop) -> Attended:
+        # Trouble with the tree goes on the note: it must not cost the record of paid work.
+        work, trouble = None, ""
+        changed: tuple[str, ...] = ()
+        try:
+            work, changed = await self._look_at_tree()
+        except (FlywheelError, OSError) as error:
+            trouble = f"cannot read the tree: {error}"
+        events = self.transcript.finish(
+            Ending(
+                rc=rc,
+                now=time.time_ns(),
+                stopped=stop.reason,
+                note=stop.note,
+                stderr=logs.head(Path(self._manifest.job.errors)),
+                changed=changed,
+            )
+        )
+        at = next(index for index, event in enumerate(events) if event.kind == "finished")
+        try:
+            events[at] = await self._keep(events[at], work) if work else _noted(events[at], trouble)
+        except (FlywheelError, OSError) as error:
+            events[at] = _noted(events[at], f"attempt commit failed: {error}")
+        await self.record(events)
+        self._activity.cost = 0
+        return Attended(events[at], work)
+
+    async def _look_at_tree(self) -> tuple[Work, tuple[str, ...]]:
+        factory, before = self._factory, self._manifest.before
+        work = await survey(factory, self._task, await factory.trees.kept_by(self._task))
+        if before == work.base:
+            changes = [*work.own, *work.strays]
+        else:
+            changes = await factory.repo.diff(before, work.snapshot.tree)
+        return work, tuple(c.path for c in changes if not is_bookkeeping(c.path))
+
+    async def _keep(self, finished: Event, work: Work) -> Event:
+        """Commit a clean attempt in its own tree; checkpoint an unclean one."""
+        factory, task, attempt = self._factory, self._task, self._attempt
+        if finished.reason != "stop":
+            kept = await checkpoint(factory, task, attempt, work) if work.own else ""
+            return replace(finished, checkpoint=kept)
+        if not work.site.is_ours:
+            return finished
+        tip = await commit_work(factory, task, attempt, work)
+        finished = replace(finished, commit=tip if work.own else "", uncommitted=(*work.outside,))
+        left_out = work.outside and f"left uncommitted (outside owns): {some(work.outside)}"
+        return _noted(finished, left_out or "")
+
+
+def _noted(event: Event, note: str) -> Event:
+    return replace(event, note="; ".join(filter(None, (event.note, note))))
+
+
+def _progress(event: Event) -> str:
+    match event.kind:
+        case "started":
+            return f"started {event.session}"
+        case "signal":
+            return f"andon: {event.signal}"
+        case "finished":
+            tokens = event.tokens.spent if event.tokens else 0
+            return (
+                f"finished rc={'-' if event.rc is None else event.rc} reason={event.reason}"
+                f" model={event.model} steps={event.steps}"
+                f" tokens={f'{tokens // 1000}k' if tokens >= 1000 else tokens}"
+                f" cost=${event.cost:.4f}"
+            )
+    return ""

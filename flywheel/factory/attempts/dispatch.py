@@ -1,0 +1,159 @@
+"""Everything up to the `dispatched` event. `attend` starts the agent."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from msgspec.structs import replace
+
+from flywheel import files
+from flywheel.errors import FlywheelError, Refusal
+from flywheel.factory.attempts.checks import EARLY_CHECKS, LOCKED_CHECKS
+from flywheel.factory.attempts.draft import Draft, Request, draft
+from flywheel.factory.attempts.manifest import write_manifest
+from flywheel.factory.context import Factory
+from flywheel.factory.landing.rebase import settled_site
+from flywheel.factory.trees.environment import prepare
+from flywheel.factory.trees.pool import Site
+from flywheel.factory.trees.work import dirt
+from flywheel.ledger import Event
+from flywheel.protocol import brief
+from flywheel.protocol import history as past
+
+
+async def dispatch(factory: Factory, request: Request) -> None:
+    """Record the next attempt of a unit, with its tree and files ready. Hold the unit's claim.
+
+    A `Refusal` is recorded as `dispatch_refused` before it is raised.
+    """
+    attempt = draft(factory, request)
+    try:
+        for early_check in EARLY_CHECKS:
+            await early_check(factory, attempt)
+        _check(factory, attempt)  # again under the lock; this spares a doomed attempt its setup
+        async with _site(factory, attempt) as (site, base, is_new):
+            await _dispatch_to(factory, attempt, site, base, is_new)
+    except Refusal as refusal:
+        await _record_refusal(factory, request.task, refusal)
+        raise
+    factory.say(
+        f"{request.task} {attempt.attempt} dispatched {attempt.worker.adapter} {attempt.model}"
+    )
+
+
+def _check(factory: Factory, attempt: Draft) -> None:
+    for check in LOCKED_CHECKS:
+        check(factory, attempt)
+
+
+@asynccontextmanager
+async def _site(factory: Factory, attempt: Draft) -> AsyncIterator[tuple[Site, str, bool]]:
+    """Where the attempt runs, the unit's base there, and whether the tree was just made."""
+    task, request = attempt.task, attempt.request
+    history = factory.history(task)
+    has_begun = bool(past.dispatches(history))
+    if has_begun and (
+        request.is_correction or (request.worktree and factory.trees.holds_tree(task))
+    ):
+        site = await settled_site(factory, task)
+        await _require_base_in(factory, attempt, site)
+        yield site, past.base(history) or await site.tree.head(), False
+    elif request.worktree:
+        base = await _starting_point(factory, request.base)
+        async with factory.trees.fresh(task, base) as site:
+            yield site, base, True
+    else:
+        yield factory.trees.at(factory.paths.root), await factory.repo.require_commit(), False
+
+
+async def _starting_point(factory: Factory, named: str) -> str:
+    branch = factory.config.integration.branch
+    if not named and not branch:
+        return await factory.repo.require_commit()
+    for name in [named] if named else [f"refs/remotes/origin/{branch}", f"refs/heads/{branch}"]:
+        if commit := await factory.repo.commit_of(name):
+            return commit
+    what = f"--base {named}" if named else f"integration.branch {branch}"
+    raise Refusal("base", f"{what} names no commit", fix="check the name, or run `git fetch`")
+
+
+async def _require_base_in(factory: Factory, attempt: Draft, site: Site) -> None:
+    if named := attempt.request.base:
+        wanted = await _starting_point(factory, named)
+        if not await factory.repo.is_ancestor(wanted, await site.tree.head()):
+            raise Refusal(
+                "base",
+                f"the branch of {attempt.task} already exists and does not contain {named}",
+                fix=f"flywheel rebase {attempt.task} --onto {named}",
+            )
+
+
+async def _dispatch_to(
+    factory: Factory, attempt: Draft, site: Site, base: str, is_new: bool
+) -> None:
+    paths, task, worker = factory.paths, attempt.task, attempt.worker
+    was_set_up = site.is_ours and await _set_up(factory, attempt, site, base)
+    before, baseline = (base, {}) if is_new and not was_set_up else await dirt(factory, site)
+
+    if attempt.request.is_correction:
+        snapshot = paths.briefs / f"{task}.{attempt.attempt}.delta.txt"
+    else:
+        snapshot = paths.prompts / f"{task}.{attempt.attempt}.txt"
+    try:
+        files.replace(snapshot, attempt.prompt)
+        write_manifest(factory, attempt, site, base=base, before=before)
+    except OSError as error:
+        raise FlywheelError(
+            f"cannot write the files of {task} {attempt.attempt}: {error}",
+            fix="check the disk's free space and permissions",
+        ) from error
+
+    dispatched = Event(
+        task=task,
+        kind="dispatched",
+        attempt=attempt.attempt,
+        adapter=worker.adapter,
+        worker=worker.name,
+        model=attempt.model,
+        variant=worker.variant,
+        lead=factory.session,
+        brief=paths.relative(snapshot) if attempt.request.is_correction else attempt.source,
+        snapshot=paths.relative(snapshot),
+        sha256=brief.prompt_hash(attempt.prompt),
+        header=attempt.header,
+        path=paths.relative(paths.run(task, attempt.attempt, ".jsonl")),
+        base=base,
+        baseline=baseline,
+        workdir="" if site.path == paths.root else str(site.path),
+        slot=site.slot or 0,
+        cause=attempt.request.cause,
+    )
+    if attempt.amendment:
+        factory.warn(f"{task}: {attempt.amendment.note}; recorded as an amendment")
+    async with factory.ledger.exclusive():
+        _check(factory, attempt)
+        await factory.record(*filter(None, [attempt.amendment]), dispatched)
+
+
+async def _set_up(factory: Factory, attempt: Draft, site: Site, base: str) -> bool:
+    setup = await prepare(factory, site, [attempt.header], task=attempt.task, base=base)
+    if not setup:
+        return False
+    await factory.ledger.append(replace(setup, attempt=attempt.attempt, reason=""))
+    if setup.reason:
+        raise Refusal(
+            "setup",
+            "\n".join(filter(None, (setup.reason, setup.note))),
+            fix="repair it, or change it with `flywheel config set worktree.setup COMMAND`",
+        )
+    return True
+
+
+async def _record_refusal(factory: Factory, task: str, refusal: Refusal) -> None:
+    newest = factory.history(task)[-1]
+    if refusal.rule != "suspended" and (newest.rule, newest.note) != (
+        refusal.rule,
+        refusal.problem,
+    ):
+        await factory.ledger.append(
+            Event(task=task, kind="dispatch_refused", rule=refusal.rule, note=refusal.problem)
+        )

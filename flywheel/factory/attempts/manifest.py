@@ -1,0 +1,92 @@
+"""All that was decided at dispatch, kept beside the run file, so any process can see it through."""
+
+import msgspec
+
+from flywheel import files, streams
+from flywheel.factory.attempts.checks import program_of
+from flywheel.factory.attempts.draft import Draft
+from flywheel.factory.context import Factory
+from flywheel.factory.trees.environment import environment
+from flywheel.factory.trees.pool import Site
+from flywheel.paths import Paths
+from flywheel.runtime import Environment, Job, Limits
+
+
+class Manifest(msgspec.Struct, frozen=True):
+    job: Job
+    context: streams.Context
+    limits: Limits
+    before: str  # the tree's contents at dispatch
+
+
+def load_manifest(paths: Paths, task: str, attempt: str) -> Manifest | None:
+    """None if the attempt was dispatched by another tool or in another clone."""
+    try:
+        return msgspec.json.decode(paths.run(task, attempt, ".json").read_bytes(), type=Manifest)
+    except (FileNotFoundError, msgspec.DecodeError):
+        return None
+
+
+def write_manifest(factory: Factory, draft: Draft, site: Site, *, base: str, before: str) -> None:
+    """Write the manifest, the agent's input, and any file that its command line names."""
+    config, worker, request = factory.config, draft.worker, draft.request
+    stem = factory.paths.run(draft.task, draft.attempt)
+    command = streams.adapter(worker.adapter).command(
+        streams.Launch(
+            task=draft.task,
+            attempt=draft.attempt,
+            workdir=str(site.path),
+            model=draft.model,
+            variant=worker.variant,
+            session=draft.session,
+            permission_mode=worker.permission_mode,
+            max_turns=config.max_turns(worker),
+            allowed_tools=worker.permitted_tools,
+            denied_tools=worker.denied_tools,
+            denied_commands=config.worker_policy.deny,
+            mcp=worker.mcp,
+            shell_timeout=float(config.limits.shell_timeout),
+            stem=str(stem),
+        )
+    )
+    manifest = Manifest(
+        job=Job(
+            stem=str(stem),
+            argv=(*program_of(worker), *command.args),
+            cwd=str(site.path),
+            environment=environment(factory, site, draft.task, base)
+            | Environment(set=command.env, defaults=command.env_defaults),
+            input=f"{stem}.in",
+            output=f"{stem}.jsonl",
+            errors=f"{stem}.err",
+            ceiling=float(config.limits.attempt_timeout),
+        ),
+        context=streams.Context(
+            task=draft.task,
+            attempt=draft.attempt,
+            adapter=worker.adapter,
+            model=draft.model,
+            workdir=str(site.path),
+            gates=draft.header.gates,
+            denied=command.denied,
+            session=draft.session,
+        ),
+        limits=Limits(
+            start=float(request.start_timeout or config.limits.start_timeout),
+            stall=float(request.stall_timeout or worker.stall_timeout),
+            linger=float(config.limits.linger),
+            output_bytes=config.limits.run_file_bytes,
+        ),
+        before=before,
+    )
+    lead = f"{command.preamble}{streams.lead_message(resume=bool(draft.session))}\n"
+    contents: dict[str, str | bytes] = {
+        **command.files,
+        manifest.job.input: lead.encode() + draft.prompt,
+        f"{stem}.json": msgspec.json.encode(manifest),
+    }
+    # A ledger that was rewound gives out an attempt's number again; its old files must not count.
+    for suffix in (".status", ".stop", ".jsonl", ".err"):
+        factory.paths.run(draft.task, draft.attempt, suffix).unlink(missing_ok=True)
+    for path, data in contents.items():
+        files.replace(factory.paths.root / path, data, mode=0o600)

@@ -1,0 +1,63 @@
+"""What flywheel tells an agent when it sends a unit back."""
+
+from textwrap import indent
+
+from flywheel.factory.logs import tail
+from flywheel.ledger import Event, Header
+from flywheel.paths import Paths
+from flywheel.protocol.readings import NO_CHANGE, Readings, describe, some
+
+_TITLE = "# TASK: correct your work"
+_LOG_LINES = 60
+
+
+def to_continue(reason: str) -> str:
+    return (
+        "# TASK: continue\n\n"
+        f"You were cut off ({reason}). Your files are as you left them. Look at what is done,"
+        " finish the task, and run its checks in the foreground.\n"
+    )
+
+
+def to_fix(paths: Paths, header: Header, readings: Readings) -> str:
+    parts = [_failure(paths, reading) for reading in readings.failed]
+    if owns := readings.owns:
+        if owns.reason == NO_CHANGE:
+            parts.append("You changed none of the files that you own, so the task is not done.")
+        if owns.outside:
+            parts.append(
+                "These changes cannot land. Put each file back as it was (`git show HEAD:PATH`"
+                f" prints it), or delete it if it is new:\n\n{_quoted(some(owns.outside, 50))}"
+            )
+    return _message(header, parts)
+
+
+def to_reconcile(paths: Paths, header: Header, rebased: Event, failed: list[Event]) -> str:
+    parts = ["Other work landed before yours, and your tree now holds both."]
+    if rebased.paths:
+        parts.append(
+            "The two conflict in these files. Resolve each so that both changes keep working,"
+            f" and leave no conflict marker:\n\n{_quoted(some(rebased.paths, 50))}"
+        )
+    return _message(header, parts + [_failure(paths, reading) for reading in failed])
+
+
+def _failure(paths: Paths, reading: Event) -> str:
+    output = tail(paths.root / reading.path, _LOG_LINES) if reading.path else reading.note
+    return (
+        f"This check failed:\n\n{_quoted(f'{reading.command}  ({describe(reading)})')}\n\n"
+        f"The end of its output:\n\n{_quoted(output or '(none)')}"
+    )
+
+
+def _message(header: Header, parts: list[str]) -> str:
+    owns = ", ".join(header.owns) or "nothing"
+    checks = _quoted("\n".join(header.gates))
+    closing = (
+        f"You may change only: {owns}\n\n## Checks\n\nRun these before you finish:\n\n{checks}"
+    )
+    return "\n\n".join((_TITLE, *parts, closing)) + "\n"
+
+
+def _quoted(text: str) -> str:
+    return indent(text, "    ")

@@ -1,0 +1,41 @@
+"""`flywheel run TASK`: the protocol's single attempt."""
+
+from dataclasses import replace
+
+from flywheel.factory.attempts.attend import attend
+from flywheel.factory.attempts.dispatch import dispatch
+from flywheel.factory.attempts.draft import Request, default_delta
+from flywheel.factory.attempts.messages import to_continue
+from flywheel.factory.context import Factory
+from flywheel.ledger import Event
+from flywheel.protocol import history as past
+
+
+async def run(factory: Factory, request: Request) -> Event:
+    """Run one attempt and return its `finished` event. An attempt left unwatched is taken up."""
+    task = request.task
+    with factory.working_on(task):
+        unit = factory.state.unit(task)
+        if unit and unit.in_flight and is_adoptable(factory, task) and not request.delta:
+            factory.say(f"{task} {unit.current} adopted")
+        else:
+            await dispatch(factory, _with_default_message(factory, request))
+        if request.worktree and factory.trees.holds_tree(task):
+            factory.trees.link(task, factory.trees.site_of(task))
+        return (await attend(factory, task)).ending
+
+
+def is_adoptable(factory: Factory, task: str) -> bool:
+    unit = factory.state.unit(task)
+    return bool(unit and factory.paths.run(task, unit.current, ".json").exists())
+
+
+def _with_default_message(factory: Factory, request: Request) -> Request:
+    """A resume needs no delta when the last attempt was simply cut off."""
+    history = factory.history(request.task)
+    ending = past.last(history, "finished", "lost")
+    has_delta = request.delta or request.message or default_delta(factory, request.task).exists()
+    if request.resume and not has_delta and ending and ending.reason != "stop":
+        if past.agent_session(history):
+            return replace(request, message=to_continue(ending.reason))
+    return request

@@ -1,0 +1,58 @@
+"""Reading briefs from disk, and linting them against the project."""
+
+import os
+import shutil
+from functools import cached_property
+from pathlib import Path
+
+from flywheel.errors import FlywheelError
+from flywheel.repo import Repository
+
+MAX_BRIEF_BYTES = 4 << 20
+
+
+def read_brief(path: Path) -> bytes:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_BRIEF_BYTES + 1)
+    except OSError as error:
+        raise FlywheelError(
+            f"cannot read {path}: {error.strerror}", fix="check the path"
+        ) from error
+    if len(data) > MAX_BRIEF_BYTES:
+        raise FlywheelError(
+            f"{path} is over {MAX_BRIEF_BYTES >> 20} MiB",
+            fix="put long material in the repository, and name it in the brief",
+        )
+    return data
+
+
+class Checkout:
+    """The root checkout, as `lint` asks about it."""
+
+    def __init__(self, root: Path, files: list[str]) -> None:
+        self._root, self._files = root, files
+
+    @classmethod
+    async def of(cls, repo: Repository) -> "Checkout":
+        names = await repo.git.fields(
+            "ls-files", "-z", "--cached", "--others", "--exclude-standard"
+        )
+        return cls(repo.root, [os.fsdecode(name) for name in names])
+
+    def exists(self, path: str) -> bool:
+        return os.path.lexists(self._root / path)
+
+    def is_dir(self, path: str) -> bool:
+        return os.path.isdir(self._root / path)
+
+    def paths(self) -> list[str]:
+        return self._files
+
+    def is_command(self, word: str) -> bool:
+        return shutil.which(word, path=self._search_path) is not None
+
+    @cached_property
+    def _search_path(self) -> str:
+        own = (str(self._root / folder) for folder in (".venv/bin", "node_modules/.bin"))
+        return os.pathsep.join((*own, os.environ.get("PATH", os.defpath)))

@@ -1,0 +1,1 @@
+"""Measuring a unit's work, and judging it by the readings."""

@@ -1,0 +1,248 @@
+"""The merge queue. It measures the very commit that the target will move to.
+
+Units that are ready together are measured together. A red batch is halved until the unit at fault
+stands alone; that unit is moved onto the target's tip, where its agent can see the failure.
+"""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import dataclass, field
+
+import anyio
+
+from flywheel.concurrency import Bell, task_group
+from flywheel.errors import FlywheelError, Refusal
+from flywheel.factory.context import Factory
+from flywheel.factory.landing.candidates import Candidate, Stack
+from flywheel.factory.landing.rebase import move_onto
+from flywheel.factory.landing.target import Target, TargetMoved, finish_interrupted_landing
+from flywheel.factory.landing.trial import Trials, landing_lock, stand_ins
+from flywheel.ledger import Event
+from flywheel.protocol import history as past
+from flywheel.protocol.landing import Landing, check_landing
+from flywheel.protocol.readings import describe, passed, some
+from flywheel.repo import GitError
+
+
+@dataclass(eq=False)
+class _Entry:
+    candidate: Candidate
+    settled: anyio.Event = field(default_factory=anyio.Event)
+    error: FlywheelError | None = None
+
+    def settle(self, error: FlywheelError | None = None) -> None:
+        if not self.settled.is_set():
+            self.error = error
+            self.settled.set()
+
+
+@asynccontextmanager
+async def open_queue(factory: Factory, target: Target) -> AsyncIterator["MergeQueue"]:
+    async with landing_lock(factory):
+        await finish_interrupted_landing(factory)
+    queue = MergeQueue(factory, target)
+    async with task_group() as group:
+        group.start_soon(queue._serve)
+        yield queue
+        async with queue._busy:
+            group.cancel_scope.cancel()
+
+
+class MergeQueue:
+    def __init__(self, factory: Factory, target: Target) -> None:
+        self.trials = Trials(factory)
+        self.project_gates = list(factory.config.review.group_gates)
+        self._factory, self._target = factory, target
+        self._waiting: list[_Entry] = []
+        self._expected = 0
+        self._changed = Bell()
+        self._busy = anyio.Lock()
+        self._tip = ""
+        self._ancestors: set[str] = set()  # of `_tip`, as far as we have seen them
+
+    async def land(self, candidate: Candidate) -> None:
+        """Return once the unit has `landed`, or has been `rebased` because it cannot.
+
+        Raises `Refusal` if a rule holds it back, with the unit unchanged.
+        """
+        entry = _Entry(candidate)
+        self._waiting.append(entry)
+        self._changed.ring()
+        await entry.settled.wait()
+        if entry.error:
+            raise entry.error
+
+    @contextmanager
+    def expecting(self) -> Iterator[None]:
+        """While a unit is in its last steps before `land`, a batch may wait for it."""
+        self._expected += 1
+        try:
+            yield
+        finally:
+            self._expected -= 1
+            self._changed.ring()
+
+    async def _serve(self) -> None:
+        while True:
+            while not self._waiting:
+                await self._changed.wait()
+            with anyio.move_on_after(self.trials.seconds):
+                while self._expected:
+                    await self._changed.wait()
+            async with self._busy, landing_lock(self._factory):
+                batch, self._waiting = self._waiting, []
+                try:
+                    await finish_interrupted_landing(self._factory)
+                    await self._settle(batch, [])
+                except (FlywheelError, OSError) as error:
+                    problem = (
+                        error if isinstance(error, FlywheelError) else FlywheelError(str(error))
+                    )
+                    for entry in batch:
+                        entry.settle(problem)
+
+    async def _settle(self, entries: list[_Entry], landed: list[str]) -> None:
+        """Land, send back or refuse each entry. `landed` collects the batch's successes."""
+        while entries := [entry for entry in entries if not entry.settled.is_set()]:
+            stack = Stack(self._factory, await self._current_tip(), self._ancestors)
+            if not (stacked := await self._stack_up(stack, entries)):
+                continue
+            try:
+                objection = await self._try(stack, stacked, landed)
+            except TargetMoved:
+                continue
+            if objection is None:
+                continue
+            if len(stacked) > 1:
+                half = len(stacked) // 2
+                await self._settle(stacked[:half], landed)
+                await self._settle(stacked[half:], landed)
+            elif isinstance(objection, Refusal):
+                stacked[0].settle(objection)
+            else:
+                await self._turn_down(stacked[0], stack.tip, objection)
+
+    async def _current_tip(self) -> str:
+        tip = await self._target.tip()
+        if tip != self._tip:
+            self._tip, self._ancestors = tip, {tip}
+        return tip
+
+    async def _stack_up(self, stack: Stack, entries: list[_Entry]) -> list[_Entry]:
+        """The entries that fit. One that conflicts with another waits for that one's fate."""
+        self._factory.ledger.refresh()
+        stacked: list[_Entry] = []
+        for entry in entries:
+            try:
+                self._check(entry.candidate, stack)
+                if not (conflicts := await stack.add(entry.candidate, as_user=True)):
+                    stacked.append(entry)
+                elif not stacked:
+                    await self._send_back(entry, stack.tip, f"it conflicts in {some(conflicts)}")
+            except FlywheelError as error:
+                entry.settle(error)
+        return stacked
+
+    def _check(self, candidate: Candidate, stack: Stack) -> None:
+        state = self._factory.state
+        unit = state.unit(candidate.task)
+        assert unit
+        check_landing(
+            Landing(unit, state, self._factory.config, candidate.allowed_signals, stack.commits)
+        )
+
+    async def _try(
+        self, stack: Stack, entries: list[_Entry], landed: list[str]
+    ) -> Event | Refusal | None:
+        """Land the stack, or return what stands in its way: a red reading, or a refusal."""
+        factory, candidates = self._factory, [entry.candidate for entry in entries]
+        readings = await self._measure(stack, candidates, landed)
+        batch = await self.trials.record(readings)
+        if not passed(readings[-1]):
+            return factory.history(batch)[-1]
+        try:
+            async with factory.ledger.exclusive():
+                events = []
+                for candidate in candidates:
+                    self._check(candidate, stack)
+                    events += await self._landing_events(candidate, stack, batch)
+                await self._target.advance(stack.tip, stack.head, events)
+                self._tip = stack.head
+                self._ancestors.add(stack.head)
+                landed += stack.commits
+                for task, commit in stack.commits.items():
+                    factory.say(f"{task} landed {commit[:7]} on {self._target.branch}")
+                # Under the lock, or a dispatch could take a tree before its branch has gone.
+                with anyio.CancelScope(shield=True), suppress(GitError):
+                    await factory.trees.give_up([(c.task, c.commit) for c in candidates])
+        except Refusal as refusal:
+            return refusal
+        for entry in entries:
+            entry.settle()
+        return None
+
+    async def _measure(
+        self, stack: Stack, candidates: list[Candidate], landed: list[str]
+    ) -> list[Event]:
+        """The readings that decide: all green, or ending in the first red."""
+        headers = [candidate.header for candidate in candidates]
+        required = [*self.project_gates, *(gate for header in headers for gate in header.gates)]
+        guards = stand_ins(self._factory, landed if self.project_gates else None)
+        commands = list(dict.fromkeys([*required, *guards]))
+        while True:
+            readings = await self.trials.run(stack.head, commands, base=stack.tip, headers=headers)
+            last = readings[-1]
+            if passed(last) or last.command in required or last.command not in commands:
+                return readings
+            if await self._passes_on(stack.tip, last.command):
+                return readings
+            commands.remove(last.command)  # it was red before these units came
+
+    async def _passes_on(self, tip: str, command: str) -> bool:
+        return passed((await self.trials.run(tip, [command], base=tip))[-1])
+
+    async def _landing_events(self, candidate: Candidate, stack: Stack, batch: str) -> list[Event]:
+        task, commit = candidate.task, stack.commits[candidate.task]
+        landed = Event(
+            task=task,
+            kind="landed",
+            commit=commit,
+            tree=await self._factory.repo.measured_tree(commit),
+            note=candidate.note,
+            batch=batch,
+            head=stack.head,
+        )
+        if not (signals := past.untriaged(self._factory.history(task))):
+            return [landed]
+        allowance = Event(
+            task=task,
+            kind="allow_untriaged",
+            commit=commit,
+            note=candidate.allowed_because,
+            signals=tuple(signals),
+        )
+        return [allowance, landed]
+
+    async def _turn_down(self, entry: _Entry, tip: str, red: Event) -> None:
+        branch = self._target.branch
+        is_the_projects = red.command in (*self.project_gates, self._factory.config.worktree.setup)
+        if is_the_projects and not await self._passes_on(tip, red.command):
+            problem = f"{branch} is itself red: `{red.command}` fails at {tip[:7]}"
+            entry.settle(Refusal("land", problem, fix=f"repair {branch}, then run this again"))
+        else:
+            why = f"merged into {branch}, `{red.command}` fails ({describe(red)})"
+            await self._send_back(entry, tip, why, red.task)
+
+    async def _send_back(self, entry: _Entry, tip: str, why: str, batch: str = "") -> None:
+        unit = entry.candidate
+        await move_onto(
+            self._factory,
+            unit.task,
+            base=unit.base,
+            commit=unit.commit,
+            onto=tip,
+            why=why,
+            batch=batch,
+        )
+        self._factory.say(f"{unit.task} sent back: {why}")
+        entry.settle()

@@ -1,0 +1,45 @@
+"""Moving a unit's change onto a new base, in its own tree."""
+
+import anyio
+
+from flywheel.factory.context import Factory
+from flywheel.factory.trees.pool import Site, branch_of
+from flywheel.ledger import Event
+from flywheel.protocol import history as past
+
+
+async def move_onto(
+    factory: Factory, task: str, *, base: str, commit: str, onto: str, why: str, batch: str = ""
+) -> None:
+    """Make `onto` the unit's base. Conflicts stay in the tree as markers, for its agent.
+
+    The tree must hold no work beyond `commit`, which is kept under a ref.
+    """
+    repo = factory.repo
+    merge = await repo.replay(base, commit, onto, contains_base=False)
+    moved = await repo.commit(merge.tree, onto, f"{task} rebased\n\nFlywheel-Task: {task}\n")
+    await repo.update_refs({f"refs/flywheel/kept/{task}/{commit[:12]}": commit})
+    # The event first: `settled_site` can finish the job from it, if we are killed.
+    event = Event(
+        task=task,
+        kind="rebased",
+        base=onto,
+        commit=moved,
+        paths=merge.conflicts,
+        note=f"{why} (was {base[:7]}, onto {onto[:7]})",
+        cause="merge",
+        batch=batch,
+    )
+    with anyio.CancelScope(shield=True):
+        await factory.ledger.append(event)
+        await settled_site(factory, task)
+
+
+async def settled_site(factory: Factory, task: str) -> Site:
+    """The unit's site, with any move that the ledger records carried out."""
+    site = await factory.trees.kept_by(task)
+    latest = past.last(factory.history(task), "planned", "dispatched", "owns_checked", "rebased")
+    if site.is_ours and latest and latest.kind == "rebased" and latest.cause:
+        if not await factory.repo.is_ancestor(latest.commit, await site.tree.head()):
+            await site.tree.reset(latest.commit, branch=branch_of(task))
+    return site

@@ -1,0 +1,115 @@
+"""The branch that units land on, and moving it together with the ledger."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import anyio
+import msgspec
+
+from flywheel import files
+from flywheel.errors import FlywheelError, Refusal
+from flywheel.factory.context import Factory
+from flywheel.ledger import Event
+from flywheel.protocol import history as past
+from flywheel.repo import GitError
+
+
+class TargetMoved(Exception):
+    """Someone else moved the target, so what was measured is no longer what would land."""
+
+
+class _Intent(msgspec.Struct):
+    """Written before the target moves, so that a kill before `landed` can be made good."""
+
+    branch: str
+    head: str
+    events: list[Event]
+
+
+@dataclass(frozen=True)
+class Target:
+    factory: Factory
+    branch: str
+
+    @classmethod
+    async def find(cls, factory: Factory, onto: str = "") -> "Target":
+        """`onto`, else the integration branch, else the branch that the root has checked out."""
+        await factory.repo.require_commit()
+        branch = onto or factory.config.integration.branch or await factory.repo.current_branch()
+        if not branch:
+            raise FlywheelError(
+                "the checkout is on no branch, so there is nowhere to land",
+                fix="git switch BRANCH, or: flywheel config set integration.branch BRANCH",
+            )
+        target = cls(factory, branch)
+        await target.tip()
+        return target
+
+    async def tip(self) -> str:
+        if not (tip := await self.factory.repo.commit_of(f"refs/heads/{self.branch}")):
+            raise FlywheelError(
+                f"there is no local branch {self.branch} to land on",
+                fix=f"create it, as in: git branch {self.branch} origin/{self.branch}",
+            )
+        return tip
+
+    async def advance(self, old: str, new: str, events: list[Event]) -> None:
+        """Move from `old` to `new` and append `events`. Hold the ledger-wide lock.
+
+        Raises `TargetMoved`, or a `Refusal` if a person's uncommitted changes are in the way.
+        """
+        intent = _intent_file(self.factory)
+        with anyio.CancelScope(shield=True):
+            files.replace(
+                intent, msgspec.json.encode(_Intent(self.branch, new, events)), durable=True
+            )
+            await self._move(old, new)
+            await self.factory.record_by_task(events)
+            intent.unlink()
+
+    async def _move(self, old: str, new: str) -> None:
+        repo, ref = self.factory.repo, f"refs/heads/{self.branch}"
+        # Moving only the ref of a checked-out branch would make the next commit there undo it.
+        checkout = await repo.checkout_of(self.branch)
+        if await self.tip() != old:
+            raise TargetMoved
+        try:
+            if checkout:
+                await self.factory.trees.at(checkout).tree.fast_forward(new)
+            else:
+                await repo.update_refs({ref: new}, expect={ref: old})
+        except GitError as error:
+            if await self.tip() != old:
+                raise TargetMoved from error
+            if not checkout:
+                raise
+            raise Refusal(
+                "land",
+                f"{checkout} cannot take the change: {' '.join(error.stderr.split())}",
+                fix="commit or move away what is in the way, then run the same command again",
+            ) from error
+        if await self.tip() != new:  # the checkout changed branch under us
+            raise TargetMoved
+
+
+async def finish_interrupted_landing(factory: Factory) -> None:
+    """Record a landing whose process died after it had moved the target. Hold the landing lock."""
+    path = _intent_file(factory)
+    if not path.exists():
+        return
+    intent = msgspec.json.decode(path.read_bytes(), type=_Intent)
+    repo = factory.repo
+    tip, head = await repo.resolve(f"refs/heads/{intent.branch}", f"{intent.head}^{{commit}}")
+    if tip and head and await repo.is_ancestor(head, tip):
+        async with factory.ledger.exclusive() as state:
+
+            def is_recorded(task: str) -> bool:
+                landed = past.last(state.history(task), "landed")
+                return landed is not None and landed.head == head
+
+            await factory.record_by_task([e for e in intent.events if not is_recorded(e.task)])
+    path.unlink()
+
+
+def _intent_file(factory: Factory) -> Path:
+    return factory.paths.runs / "@landing.json"

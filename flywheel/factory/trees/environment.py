@@ -1,0 +1,64 @@
+"""What a tree's commands see, and getting the tree ready for them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from flywheel.factory.context import Factory
+from flywheel.factory.logs import tail
+from flywheel.factory.trees.pool import Site
+from flywheel.ledger import Event, Header
+from flywheel.repo import REPOSITORY_VARIABLES
+from flywheel.runtime import Environment, Ran, run_command
+
+
+def environment(factory: Factory, site: Site, task: str, base: str) -> Environment:
+    """For the agent, the gates and setup alike."""
+    variables = {
+        "FLYWHEEL_TASK": task,
+        "FLYWHEEL_BASE": base,
+        "FLYWHEEL_ROOT": str(factory.paths.root),
+        "FLYWHEEL_WORKTREE": str(site.path),
+        "FLYWHEEL_SLOT": str(site.slot or 0),
+    }
+    return Environment(set=variables, unset=REPOSITORY_VARIABLES)
+
+
+async def run_in(
+    factory: Factory, site: Site, command: str, *, task: str, base: str, log: Path, timeout: float
+) -> Ran:
+    """Run a shell command in a tree. Commands in one of our trees, or for one unit, take turns."""
+    owner = f"@slot-{site.slot}" if site.is_ours else task
+    return await run_command(
+        factory.host,
+        command,
+        stem=factory.paths.run(owner, "command"),
+        log=log,
+        cwd=site.path,
+        environment=environment(factory, site, task, base),
+        timeout=timeout,
+    )
+
+
+async def prepare(
+    factory: Factory, site: Site, headers: Sequence[Header], *, task: str, base: str
+) -> Event | None:
+    """Get one of our trees ready for the units with these headers.
+
+    Returns the `worktree_setup` event, with a `reason` if it failed, or None if nothing was to do.
+    """
+    settings = factory.config.worktree
+    if not settings.setup:
+        return None
+    log = factory.paths.run(f"@slot-{site.slot}", "setup", ".log")
+    ran = await run_in(
+        factory, site, settings.setup, task=task, base=base, log=log, timeout=settings.setup_timeout
+    )
+    return Event(
+        task=task,
+        kind="worktree_setup",
+        command=settings.setup,
+        rc=ran.rc,
+        reason="" if ran.ok else f"setup `{settings.setup}` failed ({ran.outcome})",
+        duration_ms=ran.duration_ms,
+        note=tail(log),
+    )

@@ -1,0 +1,208 @@
+"""flywheel's own working trees: numbered slots outside the repository, used again and again.
+
+The ledger says which slot is whose: a unit keeps the one that it was dispatched to until it is
+delivered. Slot 0 is the merge queue's.
+"""
+
+import os
+from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from itertools import count
+from pathlib import Path
+
+import anyio
+
+from flywheel import files
+from flywheel.concurrency import flocked
+from flywheel.config import Config
+from flywheel.errors import FlywheelError, Refusal
+from flywheel.ledger.writer import Ledger
+from flywheel.paths import POOL_MARKER, Paths
+from flywheel.protocol import history as past
+from flywheel.repo import Repository, Worktree
+from flywheel.runtime import Claims
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a unit's work is done. With no slot it is a person's tree, and is never cleaned."""
+
+    tree: Worktree
+    slot: int | None = None
+
+    @property
+    def path(self) -> Path:
+        return self.tree.path
+
+    @property
+    def is_ours(self) -> bool:
+        return self.slot is not None
+
+
+def branch_of(task: str) -> str:
+    return f"fw/{task}"
+
+
+def ref_of(task: str) -> str:
+    return f"refs/heads/{branch_of(task)}"
+
+
+def _spent_ref(site: Site) -> str:
+    """The last commit in this tree whose change is known to have landed."""
+    return f"refs/flywheel/spent/{site.path.parent.name[-8:]}/{site.slot}"
+
+
+class Pool:
+    def __init__(
+        self, paths: Paths, config: Config, repo: Repository, ledger: Ledger, claims: Claims
+    ) -> None:
+        self._paths, self._config = paths, config
+        self._repo, self._ledger, self._claims = repo, ledger, claims
+        self._trees: dict[str, Worktree] = {}
+        self._spent: dict[str, str] = {}  # tree -> its HEAD when we saw all of its work land
+        self._adding = anyio.Lock()
+
+    @cached_property
+    def folder(self) -> Path:
+        root = self._paths.root
+        state = Path(os.environ.get("XDG_STATE_HOME") or "~/.local/state") / "flywheel/trees"
+        parent = (root / Path(self._config.worktree.root or state).expanduser()).resolve()
+        if parent.is_relative_to(root):
+            raise FlywheelError(
+                f"trees cannot live inside the checkout ({parent}): gates would find its packages",
+                fix="flywheel config set worktree.root FOLDER, with a folder outside it",
+            )
+        return parent / f"{root.name}-{sha256(os.fsencode(root)).hexdigest()[:8]}"
+
+    def site_of(self, task: str) -> Site:
+        """Where the unit's latest attempt ran; the root if it has had none."""
+        dispatched = past.last(self._ledger.state.history(task), "dispatched")
+        if not dispatched or not dispatched.workdir:
+            return self.at(self._paths.root)
+        return self.at(Path(dispatched.workdir), dispatched.slot or None)
+
+    def at(self, path: Path, slot: int | None = None) -> Site:
+        return Site(self._trees.setdefault(str(path), Worktree(self._repo, path)), slot)
+
+    def holds_tree(self, task: str) -> bool:
+        unit = self._ledger.state.unit(task)
+        return bool(unit and unit.workdir and not unit.delivered and self.site_of(task).is_ours)
+
+    async def kept_by(self, task: str) -> Site:
+        """The unit's site, made again from its branch if someone deleted it."""
+        site = self.site_of(task)
+        if site.is_ours and not self.holds_tree(task):
+            raise FlywheelError(
+                f"{task} is done, and its tree has gone to other units",
+                fix="plan it again to do more work on it",
+            )
+        if site.tree.exists:
+            return site
+        if not site.is_ours or not (tip := await self._repo.commit_of(ref_of(task))):
+            raise FlywheelError(
+                f"the working tree of {task} is gone or is not a git checkout ({site.path})",
+                fix="restore it, or plan the unit again",
+            )
+        await self._add(site, tip)
+        await site.tree.reset(tip, branch=branch_of(task))
+        return site
+
+    @asynccontextmanager
+    async def fresh(self, task: str, base: str) -> AsyncIterator[Site]:
+        """A tree with the unit's branch at `base`. Dispatch to it within the block to keep it."""
+        for slot in self._free_slots(task):
+            with self._claims.claim(f"slot {slot}") as ours:
+                site = self.at(self.folder / str(slot), slot)
+                self._ledger.refresh()
+                if ours and str(site.path) not in self._taken(task):
+                    await self._free_branch(task)
+                    await self._recycle(site, base, branch_of(task))
+                    yield site
+                    return
+
+    async def for_queue(self, commit: str) -> Site:
+        """The tree that no agent has touched, at `commit`. Hold the landing lock."""
+        site = self.at(self.folder / "0", 0)
+        if not site.tree.exists:
+            await self._add(site, commit)
+        await site.tree.reset(commit)
+        return site
+
+    async def give_up(self, landed: Sequence[tuple[str, str]]) -> None:
+        """Drop the branches of (task, commit) pairs whose work is now on the target."""
+        refs: dict[str, str] = {}
+        expected: dict[str, str] = {}
+        for task, commit in landed:
+            site = self.site_of(task)
+            if site.is_ours and site.tree.exists and await site.tree.head() == commit:
+                refs |= {site.tree.head_ref: commit, _spent_ref(site): commit, ref_of(task): ""}
+                expected[ref_of(task)] = self._spent[str(site.path)] = commit
+            if (link := self._paths.worktrees / task).is_symlink():
+                link.unlink()
+        if refs:
+            await self._repo.update_refs(refs, expect=expected)
+
+    def link(self, task: str, site: Site) -> None:
+        """Leave a link where the protocol says that a task's worktree is."""
+        link = self._paths.worktrees / task
+        link.parent.mkdir(exist_ok=True)
+        if link.is_symlink():
+            link.unlink()
+        if not link.exists():
+            link.symlink_to(site.path)
+
+    def _taken(self, task: str) -> set[str]:
+        units = self._ledger.state.open_units()
+        return {unit.workdir for unit in units if unit.id != task and not unit.delivered}
+
+    def _free_slots(self, task: str) -> Iterator[int]:
+        taken, folder = self._taken(task), self.folder
+        if own := self.site_of(task).slot:
+            yield own
+        yield from (slot for slot in count(1) if f"{folder}/{slot}" not in taken)
+
+    async def _free_branch(self, task: str) -> None:
+        """Keep whatever an earlier run left on the unit's branch, which is about to move."""
+        if not (tip := await self._repo.commit_of(ref_of(task))):
+            return
+        refs = {f"refs/flywheel/kept/{task}/{tip[:12]}": tip}
+        if holder := await self._repo.checkout_of(branch_of(task)):
+            if holder.parent != self.folder:
+                raise Refusal(
+                    "workdir",
+                    f"branch {branch_of(task)} is checked out in {holder}",
+                    fix="switch that tree to another branch, or give the unit another id",
+                )
+            refs[self.at(holder).tree.head_ref] = tip
+        await self._repo.update_refs(refs)
+
+    async def _recycle(self, site: Site, base: str, branch: str) -> None:
+        if not site.tree.exists:
+            await self._add(site, base)
+        elif (head := await site.tree.head()) != self._spent.pop(str(site.path), None):
+            await self._keep_work(site, head or base)
+        await site.tree.reset(base, branch=branch)
+
+    async def _keep_work(self, site: Site, head: str) -> None:
+        """We did not see this tree's last user leave, so make sure that nothing in it is lost."""
+        if os.listdir(site.path) == [".git"]:
+            return
+        snapshot = await site.tree.snapshot()
+        if snapshot.tree != await self._repo.tree_of(head):
+            head = await self._repo.commit(snapshot.tree, head, f"left in {site.path}")
+        elif head == await self._repo.commit_of(_spent_ref(site)):
+            return
+        await self._repo.update_refs({f"refs/flywheel/kept/@{site.slot}/{head[:12]}": head})
+
+    async def _add(self, site: Site, commit: str) -> None:
+        # git trips over a tree that another git is still adding.
+        async with self._adding, flocked(self._paths.locks / "@trees.lock"):
+            if not (self.folder / POOL_MARKER).exists():
+                self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+                files.replace(self.folder / POOL_MARKER, os.fsencode(self._paths.root))
+            if site.path.exists():  # git no longer knows it, but it may hold someone's work
+                site.path.rename(site.path.with_suffix(f".orphan-{os.urandom(3).hex()}"))
+            await site.tree.add(commit)

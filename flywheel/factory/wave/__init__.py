@@ -1,0 +1,1 @@
+"""Many units at once, each from its brief to the target branch."""

@@ -1,0 +1,42 @@
+"""What a wave is asked to do, and what it reports."""
+
+from dataclasses import dataclass, field
+
+from flywheel.errors import Exit
+from flywheel.protocol.steps import End, Policy
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    jobs: int = 0  # running agents; 0 is the worker's `max_parallel`
+    land: bool = False
+    corrections: int = 1
+    allow_untriaged: str = ""  # the reason for landing over a `git-write` signal
+    allow_red_base: bool = False
+    allow_overlap: bool = False
+    base: str = ""  # without `land`: start from here, not from the target's tip
+    worker: str = ""
+    model: str = ""
+    start_timeout: float | None = None
+    stall_timeout: float | None = None
+
+    @property
+    def policy(self) -> Policy:
+        return Policy(land=self.land, corrections=self.corrections)
+
+
+@dataclass
+class Tally:
+    """A wave's result. It is filled in as units end, so it is true of an interrupted wave too."""
+
+    tasks: list[str] = field(default_factory=list)
+    ends: dict[str, End] = field(default_factory=dict)
+    signals: dict[str, list[str]] = field(default_factory=dict)  # those that were landed over
+    target: str = ""
+    cost: float = 0.0
+    tokens: int = 0
+
+    @property
+    def exit_code(self) -> int:
+        codes = (self.ends[t].code if t in self.ends else Exit.REFUSED for t in self.tasks)
+        return max(codes, default=Exit.OK)

@@ -1,0 +1,153 @@
+"""A wave: choosing its units, and starting each when there is room and its needs are met."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import anyio
+
+from flywheel.concurrency import Bell, task_group
+from flywheel.errors import Exit, Refusal, UsageError
+from flywheel.factory.context import Factory
+from flywheel.factory.landing.queue import open_queue
+from flywheel.factory.landing.target import Target
+from flywheel.factory.wave.options import Options, Tally
+from flywheel.factory.wave.preflight import check_base, check_tools
+from flywheel.factory.wave.unit import UnitRun, Wave
+from flywheel.ledger import Header
+from flywheel.protocol import history as past
+from flywheel.protocol.readings import Readings
+from flywheel.protocol.schedule import Schedule
+from flywheel.protocol.steps import End
+
+
+async def run_wave(
+    factory: Factory,
+    tasks: Sequence[str] | None = None,
+    options: Options = Options(),  # noqa: B008 (frozen)
+    *,
+    tally: Tally | None = None,
+) -> Tally:
+    """Take `tasks`, or every unit with work left, as far as `options` says.
+
+    Running it again continues where it ended, however it ended. Cancellation stops the agents and
+    checkpoints their work; pass a `tally` to see how far it got.
+    """
+    factory.require_lead("run a wave")
+    tally = tally or Tally()
+    target = await Target.find(factory)
+    headers = {task: factory.header(task) for task in tasks or _open_tasks(factory)}
+    schedule = Schedule(headers)
+    tally.tasks, tally.target = list(headers), target.branch
+    if not headers:
+        return tally
+    options = replace(
+        options,
+        jobs=options.jobs or factory.config.worker(options.worker).max_parallel,
+        base=await _base(factory, options),
+    )
+    await check_tools(factory, options)
+
+    async with open_queue(factory, target) as queue:
+        set_aside = await check_base(factory, queue, options.base or await target.tip(), options)
+        agents = anyio.CapacityLimiter(options.jobs)
+        wave = Wave(factory, options, target, queue, set_aside, agents, Bell())
+        await _Conductor(wave, headers, schedule, tally).run()
+    return tally
+
+
+def _open_tasks(factory: Factory) -> list[str]:
+    units = factory.state.open_units()
+    return [u.id for u in units if u.planned_at and u.status != "withdrawn" and not u.delivered]
+
+
+async def _base(factory: Factory, options: Options) -> str:
+    if not options.base:
+        return ""
+    if options.land:
+        raise UsageError("a wave that lands starts from its target", fix="drop --base or --land")
+    if not (commit := await factory.repo.commit_of(options.base)):
+        raise Refusal("base", f"--base {options.base} names no commit", fix="check the name")
+    return commit
+
+
+class _Conductor:
+    def __init__(
+        self, wave: Wave, headers: dict[str, Header], schedule: Schedule, tally: Tally
+    ) -> None:
+        self._wave, self._factory = wave, wave.factory
+        self._headers, self._schedule, self._tally = headers, schedule, tally
+
+    async def run(self) -> None:
+        wave, schedule = self._wave, self._schedule
+        async with task_group() as units:
+
+            def start(task: str) -> None:
+                if has_place := wave.agents.available_tokens > 0:
+                    wave.agents.acquire_on_behalf_of_nowait(task)
+                schedule.start(task)
+                units.start_soon(self._see_through, task, UnitRun(wave, task, has_place=has_place))
+
+            unplaced = []
+            for task in self._headers:
+                unit = self._factory.state.unit(task)
+                if unit and unit.in_flight:
+                    start(task)
+                else:
+                    unplaced.append(task)
+            for task in unplaced:
+                if task not in self._tally.ends and (end := self._unmet_need(task)):
+                    self._end(task, end)
+
+            while not schedule.is_over:
+                startable = schedule.startable()
+                while self._has_room() and (ready := next(startable, None)):
+                    start(ready)
+                await wave.room.wait()
+
+    def _has_room(self) -> bool:
+        # Twice as many trees as agents, so that agents do not wait for gates and the queue.
+        wave = self._wave
+        return wave.agents.available_tokens > 0 and self._schedule.active < 2 * wave.options.jobs
+
+    async def _see_through(self, task: str, unit: UnitRun) -> None:
+        known = len(self._factory.history(task))
+        try:
+            self._end(task, await unit.run())
+        finally:
+            for event in self._factory.history(task)[known:]:
+                self._tally.cost += event.cost
+                self._tally.tokens += event.tokens.spent if event.tokens else 0
+                if event.kind == "allow_untriaged":
+                    self._tally.signals[task] = list(event.signals)
+
+    def _end(self, task: str, end: End) -> None:
+        ends = self._tally.ends
+        ends[task] = end
+        if end.code:
+            self._factory.say(f"{task} stopped: {end.cause.splitlines()[0]}")
+        for dependant, need in self._schedule.end(task, delivered=not end.code):
+            ends[dependant] = End(Exit.REFUSED, f"never started: it needs {need}", f"see to {need}")
+        self._wave.room.ring()
+
+    def _unmet_need(self, task: str) -> End | None:
+        """A need outside the wave must already be as far as the wave takes units."""
+        flag = " --land" if self._wave.options.land else ""
+        for need in self._headers[task].needs:
+            if need not in self._headers and not self._is_far_enough(need):
+                unit = self._factory.state.unit(need)
+                status = unit.status if unit else "unknown"
+                cause = f"never started: it needs {need}, which is {status}"
+                return End(Exit.REFUSED, cause, f"flywheel run {need} {task}{flag}")
+        return None
+
+    def _is_far_enough(self, task: str) -> bool:
+        factory = self._factory
+        if not (unit := factory.state.unit(task)) or unit.delivered:
+            return unit is not None
+        if self._wave.options.land or unit.status not in ("finished", "passed"):
+            return False
+        history = factory.history(task)
+        checked = past.last(history, "owns_checked")
+        return bool(
+            checked and not Readings.of(history, factory.header(task), checked.tree).shortfalls
+        )

@@ -1,0 +1,193 @@
+"""Taking one unit through its steps. `protocol.steps` decides each; this carries it out."""
+
+from dataclasses import dataclass, replace
+from typing import assert_never
+
+import anyio
+
+from flywheel.concurrency import Bell
+from flywheel.errors import Exit, FlywheelError, Refusal
+from flywheel.factory.attempts import messages
+from flywheel.factory.attempts.attend import attend
+from flywheel.factory.attempts.dispatch import dispatch
+from flywheel.factory.attempts.draft import Request
+from flywheel.factory.context import Activity, Factory
+from flywheel.factory.gauges.inspect import inspect
+from flywheel.factory.gauges.validate import validate
+from flywheel.factory.landing.candidates import Candidate, Stack
+from flywheel.factory.landing.merge import reconcile_message, require_inspected_tree
+from flywheel.factory.landing.queue import MergeQueue
+from flywheel.factory.landing.rebase import settled_site
+from flywheel.factory.landing.target import Target
+from flywheel.factory.trees.work import Work, commit_work, survey
+from flywheel.factory.wave.options import Options
+from flywheel.protocol import history as past
+from flywheel.protocol import steps
+from flywheel.protocol.readings import some
+from flywheel.protocol.schedule import in_need_order
+
+_HOLDS_A_UNIT = "git-write"
+
+
+@dataclass(frozen=True)
+class Wave:
+    """What the units of one wave share."""
+
+    factory: Factory
+    options: Options
+    target: Target
+    queue: MergeQueue
+    set_aside: frozenset[str]
+    agents: anyio.CapacityLimiter  # borrowed by task id
+    room: Bell  # rings when an agent's place, or a tree, comes free
+
+
+class UnitRun:
+    def __init__(self, wave: Wave, task: str, *, has_place: bool) -> None:
+        self._wave, self._factory, self._task = wave, wave.factory, task
+        self._has_place = has_place  # among the running agents
+        self._known = 0
+        self._work: Work | None = None  # a survey that nothing has outdated yet
+
+    async def run(self) -> steps.End:
+        """A failure of this unit is its `End`, and disturbs no other."""
+        try:
+            with self._factory.working_on(self._task):
+                self._known = len(self._factory.history(self._task))
+                while not isinstance(step := self._next_step(), steps.End):
+                    await self._take_place(isinstance(step, steps.NEEDS_AN_AGENT))
+                    await self._carry_out(step)
+                return step
+        except FlywheelError as error:
+            rule = f"rule {error.rule}: " if isinstance(error, Refusal) else ""
+            return steps.End(error.exit_code, rule + error.problem, error.fix)
+        except OSError as error:
+            return steps.End(Exit.ERROR, str(error), "remove the cause, then run this again")
+        finally:
+            self._leave_place()
+            self._factory.activity.pop(self._task, None)
+
+    def _next_step(self) -> steps.Step:
+        factory, task = self._factory, self._task
+        unit = factory.state.unit(task)
+        assert unit
+        policy = self._wave.options.policy
+        return steps.next_step(
+            unit, factory.history(task), factory.header(task), policy, known=self._known
+        )
+
+    async def _carry_out(self, step: steps.Step) -> None:
+        factory, task = self._factory, self._task
+        match step:
+            case steps.Dispatch():
+                await self._dispatch(base=await self._base())
+            case steps.Attend():
+                self._work = (await attend(factory, task)).work
+            case steps.Resume(reason):
+                await self._dispatch(message=messages.to_continue(reason), cause="resume")
+            case steps.Correct(readings):
+                message = messages.to_fix(factory.paths, factory.header(task), readings)
+                await self._dispatch(message=message, cause="gates")
+            case steps.Reconcile(rebased):
+                await self._dispatch(message=reconcile_message(factory, rebased), cause="merge")
+            case steps.Measure():
+                with self._wave.queue.expecting():
+                    await self._measure()
+            case steps.Inspect(tree):
+                with self._wave.queue.expecting():
+                    session = factory.session or "flywheel"
+                    await inspect(factory, task, "pass", session=session, measured=tree)
+            case steps.Land():
+                await self._land()
+            case steps.End():
+                pass
+            case _:
+                assert_never(step)
+
+    async def _take_place(self, needs_one: bool) -> None:
+        if not needs_one:
+            self._leave_place()
+        elif not self._has_place:
+            unit = self._factory.state.unit(self._task)
+            if unit and unit.in_flight:
+                return  # an adopted agent runs whether or not there is room for it
+            self._show("waiting")
+            await self._wave.agents.acquire_on_behalf_of(self._task)
+            self._has_place = True
+
+    def _leave_place(self) -> None:
+        if self._has_place:
+            self._has_place = False
+            self._wave.agents.release_on_behalf_of(self._task)
+            self._wave.room.ring()
+
+    def _show(self, stage: str) -> None:
+        activity = self._factory.activity.setdefault(self._task, Activity(stage))
+        activity.stage, activity.action = stage, ""
+
+    async def _dispatch(self, *, base: str = "", message: str = "", cause: str = "") -> None:
+        self._show("tree")
+        self._work = None
+        options = self._wave.options
+        request = Request(
+            task=self._task,
+            worker=options.worker,
+            model=options.model,
+            worktree=True,
+            base=base,
+            resume=bool(message),
+            message=message,
+            cause=cause,
+            allow_overlap=options.allow_overlap,
+            start_timeout=options.start_timeout,
+            stall_timeout=options.stall_timeout,
+            set_aside=self._wave.set_aside,
+        )
+        await dispatch(self._factory, request)
+
+    async def _base(self) -> str:
+        """The target's tip, and on top of it the work of every need that has not landed."""
+        factory = self._factory
+        needs: dict[str, tuple[str, ...]] = {}
+        pending = list(factory.header(self._task).needs)
+        while pending:
+            unit = factory.state.unit(pending.pop())
+            if unit and not unit.delivered and unit.id not in needs:
+                needs[unit.id] = unit.needs
+                pending += unit.needs
+
+        stack = Stack(factory, self._wave.options.base or await self._wave.target.tip())
+        for need in filter(factory.trees.holds_tree, in_need_order(needs)):
+            if conflicts := await stack.add(await Candidate.of(factory, need)):
+                raise Refusal(
+                    "base",
+                    f"its need {need} conflicts with the rest of its base in {some(conflicts)}",
+                    fix=f"flywheel run {need} --land",
+                )
+        return stack.head
+
+    async def _measure(self) -> None:
+        self._show("gates")
+        factory, task = self._factory, self._task
+        finished = past.last(factory.history(task), "finished")
+        if not (self._work and finished and finished.commit):
+            # Not straight from a committed attempt, so the branch may be behind the tree.
+            self._work = await survey(factory, task, await settled_site(factory, task))
+            if self._work.site.is_ours:
+                await commit_work(factory, task, finished.attempt if finished else "", self._work)
+        await validate(factory, task, live=True, work=self._work)
+
+    async def _land(self) -> None:
+        self._show("landing")
+        factory, task, reason = self._factory, self._task, self._wave.options.allow_untriaged
+        with self._wave.queue.expecting():
+            if not (self._work and self._work.site.is_ours):
+                await require_inspected_tree(factory, task)
+            self._work = None
+            signals = past.untriaged(factory.history(task))
+            candidate = replace(
+                await Candidate.of(factory, task),
+                allowed_signals=[name for name in signals if reason or name != _HOLDS_A_UNIT],
+                allowed_because=reason or "a wave lands green units over these signals",
+            )
+        await self._wave.queue.land(candidate)
