@@ -40,6 +40,11 @@ def text_of(data: bytes) -> str:
     return data.decode("utf-8-sig", errors="replace")
 
 
+def is_text(data: bytes) -> bool:
+    """Whether `text_of` gives what the person typed."""
+    return b"\0" not in data and data.endswith(text_of(data).encode())
+
+
 def put_block(path: Path, start: str, end: str, body: str) -> None:
     """Put `body` between two marker lines of a user's file, and leave every other byte alone."""
     path = path.resolve()

@@ -4,14 +4,20 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
+from msgspec.structs import replace
+
+from flywheel import files
 from flywheel.errors import FlywheelError, Refusal
 from flywheel.factory.briefs import Checkout, read_brief
 from flywheel.factory.context import Factory
 from flywheel.ledger import Event, Header, is_id
 from flywheel.protocol import history as past
 from flywheel.protocol.brief import parse_header
+from flywheel.protocol.goals import require_goal
 from flywheel.protocol.lint import ONLY_WARN_AT_PLAN, QUIET_AT_PLAN, lint
+from flywheel.protocol.readings import some
 from flywheel.protocol.schedule import in_need_order
 
 _LONGEST_ID = 100
@@ -26,44 +32,79 @@ class Planned:
     unchanged: list[str] = field(default_factory=list)
 
 
+class Brief(NamedTuple):
+    task: str
+    path: Path
+    data: bytes
+    place: str  # where the user can correct it
+    todo: str = ""  # the list that it was made from; its file is then ours to write
+    digest: str = ""  # of its item in that list
+
+
 async def plan(factory: Factory, sources: Sequence[Path], *, goal: str = "") -> Planned:
     """Lint and plan files, or folders of them. A unit's id is its file's stem."""
-    checkout = await Checkout.of(factory.repo)
-    result, problems = Planned(), []
-    events: dict[str, Event] = {}
+    briefs, unchanged, problems = [], [], []
     seen: dict[str, Path] = {}
     named = set(map(_absolute, sources))
     for path in dict.fromkeys(_brief_files(sources)):
         task, name = path.stem, factory.paths.relative(path)
         if problem := id_problem(task):
             problems.append(f"{name}: {problem}; rename the file")
-            continue
-        if (twin := seen.setdefault(task.lower(), path)) != path:
+        elif (twin := seen.setdefault(task.lower(), path)) != path:
             problems.append(f"{name}: {factory.paths.relative(twin)} has the same id; rename one")
-            continue
-        data = read_brief(path)
-        header = parse_header(data)
-        if _is_unchanged(factory, task, name, header, named=path in named):
-            result.unchanged.append(task)
-            continue
-        for finding in lint(data, factory.config, checkout):
-            if finding.problem and finding.code not in ONLY_WARN_AT_PLAN:
-                problems.append(f"{name}: {finding.message}; {finding.fix}")
-            elif finding.code not in QUIET_AT_PLAN:
-                factory.warn(f"{name}: {finding.message}")
-        events[task] = plan_event("planned", task, name, header, factory.session, goal=goal)
+        else:
+            data = read_brief(path)
+            if _is_unchanged(factory, task, name, parse_header(data), goal, named=path in named):
+                unchanged.append(task)
+            else:
+                briefs.append(Brief(task, path, data, name))
+    return Planned(await plan_briefs(factory, briefs, goal=goal, problems=problems), unchanged)
 
+
+async def plan_briefs(
+    factory: Factory, briefs: Sequence[Brief], *, goal: str = "", problems: Sequence[str] = ()
+) -> list[str]:
+    """Plan all of `briefs`, or none if there is a problem with any. Returns their ids."""
+    if goal:
+        require_goal(factory.state, goal)
+    problems = [*problems, *await _lint_problems(factory, briefs)]
+    events = {brief.task: _planned(factory, brief, goal) for brief in briefs}
     async with factory.ledger.exclusive():
-        problems += _need_problems(factory, events, {path.stem for path in seen.values()})
+        problems += _need_problems(factory, briefs, events)
         if problems:
             raise FlywheelError(
                 "\n  ".join(("nothing was planned:", *problems)), fix="correct that and plan again"
             )
         for task in events:
             require_not_running(factory, task)
+        for brief in briefs:
+            if brief.todo:
+                files.replace(brief.path, brief.data)
         await factory.record_by_task(events.values())
-    result.planned = list(events)
-    return result
+    return list(events)
+
+
+async def _lint_problems(factory: Factory, briefs: Sequence[Brief]) -> list[str]:
+    """Each problem once, with the places that have it. Warnings are given on the way."""
+    checkout = await Checkout.of(factory.repo)
+    places: dict[str, list[str]] = {}
+    for brief in briefs:
+        for finding in lint(brief.data, factory.config, checkout):
+            # The lines of a brief that we made are not those of the user's list.
+            message = re.sub(r"^line \d+: ", "", finding.message) if brief.todo else finding.message
+            if finding.problem and finding.code not in ONLY_WARN_AT_PLAN:
+                places.setdefault(f"{message}; {finding.fix}", []).append(brief.place)
+            elif finding.code not in QUIET_AT_PLAN:
+                factory.warn(f"{brief.place}: {message}")
+    return [f"{some(where)}: {problem}" for problem, where in places.items()]
+
+
+def _planned(factory: Factory, brief: Brief, goal: str) -> Event:
+    earlier = past.last(factory.history(brief.task), "planned")
+    goal = goal or (earlier.goal_id if earlier else "")
+    name, header = factory.paths.relative(brief.path), parse_header(brief.data)
+    event = plan_event("planned", brief.task, name, header, factory.session, goal=goal)
+    return replace(event, path=brief.todo, sha256=brief.digest)
 
 
 def plan_event(
@@ -120,20 +161,25 @@ def _brief_files(sources: Iterable[Path]) -> Iterator[Path]:
         yield from found
 
 
-def _is_unchanged(factory: Factory, task: str, name: str, header: Header, *, named: bool) -> bool:
+def _is_unchanged(
+    factory: Factory, task: str, name: str, header: Header, goal: str, *, named: bool
+) -> bool:
     """A withdrawn unit comes back when its own file is named, but not with its folder."""
     unit, current = factory.state.unit(task), past.plan(factory.history(task))
     if not (unit and current and current.header) or (named and unit.status == "withdrawn"):
         return False
-    has_moved = current.brief != name and unit.status == "planned"
-    return current.header.sha256 == header.sha256 and not has_moved
+    has_moved = current.brief != name or goal not in ("", current.goal_id)
+    return current.header.sha256 == header.sha256 and not (has_moved and unit.status == "planned")
 
 
-def _need_problems(factory: Factory, events: dict[str, Event], given: set[str]) -> Iterator[str]:
-    for event in events.values():
-        for need in event.needs:
-            if need not in given and not past.plan(factory.history(need)):
-                yield f"{event.brief}: it needs {need}, which is no unit; plan that brief too"
+def _need_problems(
+    factory: Factory, briefs: Sequence[Brief], events: dict[str, Event]
+) -> Iterator[str]:
+    for brief in briefs:
+        for need in events[brief.task].needs:
+            if need not in events and not past.plan(factory.history(need)):
+                fix = "give another item's title or id" if brief.todo else "plan that brief too"
+                yield f"{brief.place}: it needs {need}, which is no unit; {fix}"
     needs = {unit.id: unit.needs for unit in factory.state.open_units()}
     try:
         in_need_order(needs | {task: event.needs for task, event in events.items()})

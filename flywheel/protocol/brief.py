@@ -203,7 +203,7 @@ def scan(text: str) -> Layout:
     for number, line in enumerate(lines, 1):
         if number < body:
             continue
-        bare, indent = line.strip(), _indent(line)
+        bare, indent = line.strip(), indent_of(line)
         nested = margin is not None and indent > margin
         field = _field(number, bare)
         if not bare:
@@ -247,7 +247,7 @@ def _continues_header(
 ) -> bool:
     """Whether a line with a colon is a key, rather than a sentence or an example."""
     line = lines[field.number - 1]
-    if after_gap and _indent(line) >= 4:
+    if after_gap and indent_of(line) >= 4:
         return False  # an indented code block
     if not _is_ours(field):
         # "For example:" introduces prose, and so does "Note: ..." once the header has paused.
@@ -319,7 +319,7 @@ def meant_key(key: str) -> str:
 def strays(text: str, layout: Layout) -> Iterator[Field]:
     """Lines below the header, and outside code, that look like keys but are not read."""
     for number, line in prose(text):
-        if number >= layout.body and _indent(line) < 4:
+        if number >= layout.body and indent_of(line) < 4:
             field = _field(number, line.lstrip("-*+ ").replace("**", "", 1))
             if field and meant_key(field.key):
                 yield field
@@ -377,5 +377,5 @@ def _lines(text: str) -> list[str]:
     return [line.rstrip() for line in text.split("\n")]
 
 
-def _indent(line: str) -> int:
+def indent_of(line: str) -> int:
     return len(line[: len(line) - len(line.lstrip())].expandtabs(4))

@@ -32,6 +32,11 @@ def plan(history: History) -> Event | None:
     return next((event for event in reversed(history) if _sets_the_brief(event)), None)
 
 
+def origin(history: History) -> Event | None:
+    """The latest plan that was made from a to-do list. Its `path` is the list."""
+    return next((e for e in reversed(history) if e.kind == "planned" and e.path), None)
+
+
 def _sets_the_brief(event: Event) -> bool:
     return event.kind == "planned" or (event.kind == "amended" and not event.attempt)
 

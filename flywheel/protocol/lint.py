@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, Protocol
 
 from flywheel.config import Config
-from flywheel.files import text_of
+from flywheel.files import is_text, text_of
 from flywheel.ledger import Header
 from flywheel.protocol import brief, owns
 
@@ -51,7 +51,7 @@ class Checkout(Protocol):
 def lint(data: bytes, config: Config, checkout: Checkout) -> list[Finding]:
     """Everything to say about a brief, problems first."""
     text = text_of(data)
-    if "\0" in text or not data.endswith(text.encode()):
+    if not is_text(data):
         return [_problem("not-text", "the file is not UTF-8 text", "save it as UTF-8")]
     layout, header = brief.scan(text), brief.parse_header(data)
     findings = [

@@ -1,9 +1,11 @@
-"""Turn briefs into units of work.
+"""Turn briefs, or a to-do list, into units of work.
 
-A unit's id is its file's name without the suffix. All of the briefs are planned, or none.
-To retry a failed unit, edit its brief and plan it again.
+A unit's id is its file's name without the suffix, or is made from its item's first line.
+All of them are planned, or none. Planning again takes only what is new or edited, so to retry
+a failed unit, edit its brief or its item and plan it again.
 
 Example:
+  flywheel plan --list TODO.md
   flywheel plan briefs/
 """
 
@@ -11,13 +13,16 @@ import argparse
 
 from flywheel.cli._output import show, show_json
 from flywheel.cli._session import in_factory
+from flywheel.errors import UsageError
 
 GROUP = "Start here"
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("briefs", nargs="+", metavar="BRIEF", help="a .txt or .md file, or a folder of them")
+    add("briefs", nargs="*", metavar="BRIEF", help="a .txt or .md file, or a folder of them")
+    add("--list", metavar="FILE", help="a Markdown task list: one unit for each `- [ ]` item")
+    add("--goal", default="", help="the goal that these units serve")
     add("--session", default="", help="the planner's session (default: $FLYWHEEL_SESSION)")
     add("--json", action="store_true", help="print the result as JSON")
 
@@ -25,10 +30,20 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from pathlib import Path
 
-    from flywheel.factory.plan import plan
+    def found(name: str) -> Path:
+        return Path(name) if Path(name).exists() else Path(args.dir, name)
 
-    sources = [Path(name) if Path(name).exists() else Path(args.dir, name) for name in args.briefs]
-    result = in_factory(args, lambda factory: plan(factory, sources))
+    if bool(args.briefs) == bool(args.list):
+        raise UsageError("name some briefs, or give --list", fix="flywheel plan --list TODO.md")
+    if args.list:
+        from flywheel.factory.todo import plan_list
+
+        result = in_factory(args, lambda f: plan_list(f, found(args.list), goal=args.goal))
+    else:
+        from flywheel.factory.plan import plan
+
+        sources = [found(name) for name in args.briefs]
+        result = in_factory(args, lambda factory: plan(factory, sources, goal=args.goal))
     if args.json:
         show_json(result)
         return 0
