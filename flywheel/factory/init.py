@@ -115,7 +115,7 @@ def _write_config(paths: Paths, choices: Choices) -> config.Config:
 
 
 def _find_agent() -> str:
-    found = (a.name for a in streams.ADAPTERS.values() if a.program and shutil.which(a.program))
+    found = (a.name for a in streams.ADAPTERS.values() if a.is_agent and shutil.which(a.program))
     return next(found, "claude")
 
 

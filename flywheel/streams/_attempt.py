@@ -27,6 +27,22 @@ class Launch(Struct, frozen=True, kw_only=True):
     shell_timeout: float = 3600  # seconds
     rules: str = WORKER_RULES
     stem: str = ""  # side files are named by adding to this absolute path
+    root: str = ""  # the main checkout
+    recording: str = ""  # the absolute path of the stream that `sim` plays
+    settings: tuple[bytes, ...] = ()  # the user's own, from the files that the adapter names
+
+    @property
+    def model_flag(self) -> tuple[str, ...]:
+        return () if self.model in ("", "default") else ("--model", self.model)
+
+    @property
+    def shell_timeout_ms(self) -> str:
+        return str(round(self.shell_timeout * 1000))
+
+    @property
+    def rules_preamble(self) -> str:
+        """For an agent with no system prompt to add to. A resumed session has the rules."""
+        return f"{self.rules}\n" if self.rules and not self.session else ""
 
 
 class Command(Struct, frozen=True, kw_only=True):

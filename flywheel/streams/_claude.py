@@ -1,7 +1,6 @@
 """Claude Code: its command line, and its `stream-json` output."""
 
 import json
-import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -11,6 +10,7 @@ from msgspec.json import Decoder
 from flywheel.ledger import SECOND, Tokens
 from flywheel.streams._attempt import Command, Context, Launch
 from flywheel.streams._bounds import remember
+from flywheel.streams._failures import failure
 from flywheel.streams._json import as_amount, as_count, as_dict, as_list, as_text, decode
 from flywheel.streams._observations import (
     Call,
@@ -36,7 +36,6 @@ _EFFECTS: dict[str, Effect] = {
     **dict.fromkeys(("Read", "Grep", "Glob"), "read"),
     **dict.fromkeys(("Write", "Edit", "MultiEdit", "NotebookEdit"), "write"),
 }
-_LIMIT_WORDS = re.compile(r"(?:rate|usage|session|weekly|hit your) limit", re.IGNORECASE)
 # Older versions show a denial only as a tool result. A failed command's begins "Exit code".
 _DENIAL = b'"Claude requested permissions to '
 _YEAR_9999 = 253_370_764_800
@@ -51,8 +50,7 @@ def command(launch: Launch) -> Command:
     args = ["-p", "--output-format", "stream-json", "--verbose"]
     if launch.max_turns:
         args += ["--max-turns", str(launch.max_turns)]
-    if launch.model not in ("", "default"):
-        args += ["--model", launch.model]
+    args += launch.model_flag
     if launch.variant in _EFFORTS:
         args += ["--effort", launch.variant]
     args += ["--permission-mode", launch.permission_mode or "acceptEdits"]
@@ -69,11 +67,10 @@ def command(launch: Launch) -> Command:
     if launch.session:
         args += ["--resume", launch.session]
 
-    timeout = str(round(launch.shell_timeout * 1000))
     return Command(
         args=tuple(args),
-        env={"BASH_MAX_TIMEOUT_MS": timeout},
-        env_defaults={"BASH_DEFAULT_TIMEOUT_MS": timeout},
+        env={"BASH_MAX_TIMEOUT_MS": launch.shell_timeout_ms},
+        env_defaults={"BASH_DEFAULT_TIMEOUT_MS": launch.shell_timeout_ms},
         files=files,
         denied=denied,
     )
@@ -270,8 +267,7 @@ def _reason(result: dict[str, Any], text: str, api_error: str) -> str:
     if result.get("is_error") is True:  # an API error has the subtype "success"
         if api_error == "max_output_tokens":
             return "length"
-        limited = api_error == "rate_limit" or _LIMIT_WORDS.search(text)
-        return "rate-limited" if limited else "error"
+        return "rate-limited" if api_error == "rate_limit" else failure(text).reason
     if stop_reason == "max_tokens":
         return "length"
     clean = subtype == "success" or stop_reason in ("end_turn", "stop_sequence")

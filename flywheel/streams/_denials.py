@@ -21,9 +21,9 @@ def attribute(command: str, patterns: Sequence[str]) -> str:
 
 
 def _matches(segment: str, pattern: str) -> bool:
-    """A pattern is a glob or `prefix:*`, bare or inside `Tool(...)`."""
+    """A pattern is a glob, `prefix:*` or `prefix *`, bare or inside `Tool(...)`."""
     if wrapped := _WRAPPED.fullmatch(pattern):
         pattern = wrapped[1]
-    if pattern.endswith(":*"):
+    if pattern.endswith((":*", " *")) and "*" not in pattern[:-2]:
         return f"{segment} ".startswith(f"{pattern[:-2]} ")
     return fnmatchcase(segment, pattern)

@@ -20,6 +20,8 @@ _TOO_BIG = 10**12
 
 def decode(decoder: Decoder[T], line: bytes) -> T | None:
     """`line` as the decoder's type, or None if it is something else."""
+    if not line:
+        return None
     try:
         return decoder.decode(line)
     except _UNREADABLE:

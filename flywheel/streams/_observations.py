@@ -79,6 +79,8 @@ class Spent(Observation, frozen=True):
 
 
 class Retrying(Observation, frozen=True):
+    """The agent will try again after a wait, so any earlier `Result` was not its last."""
+
     seconds: float
 
 
@@ -96,10 +98,15 @@ class Result(Observation, frozen=True):
 
     reason: str
     message: str = ""
+    headers: dict[str, str] = {}  # of the response that failed, by lower-case name, if told
+    body: str = ""  # likewise
 
 
 class Parser(ABC):
     """Reads one attempt's lines. It never raises, and its memory does not grow with the stream."""
+
+    may_hide_a_call = False
+    """A tool may be running that the stream has not told of."""
 
     def __init__(self, context: Context) -> None:
         self.context = context

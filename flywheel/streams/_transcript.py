@@ -103,6 +103,16 @@ class Transcript:
         return self._activity.has_calls or self._activity.has_jobs
 
     @property
+    def may_hide_a_call(self) -> bool:
+        """This agent's silence may be a command's, which only its processes can tell."""
+        return self._parser.may_hide_a_call
+
+    @property
+    def result(self) -> Result | None:
+        """How the agent says it ended. For a failure: its whole text and any headers, unmasked."""
+        return self._result
+
+    @property
     def concluded(self) -> bool:
         """The result is in and no job is running: all that is left is to exit."""
         return self._result is not None and not self._activity.has_jobs
@@ -150,7 +160,7 @@ class Transcript:
             if line is None:
                 self._skipped += 1
                 self._activity.settle()  # it may have been the answer that a call is waiting for
-            elif line:
+            else:
                 self._observe(self._parser.read(line))
 
     def _observe(self, observations: Iterable[Observation]) -> None:
@@ -212,7 +222,7 @@ class Transcript:
             self._provisional = Tokens()
 
     def _on_retrying(self, seen: Retrying) -> None:
-        self._latest = seen
+        self._latest, self._result = seen, None
         self.retry_wait = seen.seconds
 
     def _on_limit(self, seen: Limit) -> None:

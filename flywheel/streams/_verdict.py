@@ -51,7 +51,7 @@ def judge(
             return Verdict("start-failed", rc, complaint or "the agent ended without a reply")
         return Verdict("error", rc, f"the agent ended without a result: {complaint}".rstrip(": "))
     if result.reason == "rate-limited":
-        return _rate_limited(rc, result.message, limit)
+        return _rate_limited(rc, result, limit)
     if result.reason != "stop":
         return Verdict(result.reason, rc, result.message or complaint)
     if abandoned:
@@ -60,7 +60,8 @@ def judge(
     return Verdict("stop", rc)
 
 
-def _rate_limited(rc: int | None, message: str, limit: Limit | None) -> Verdict:
+def _rate_limited(rc: int | None, result: Result, limit: Limit | None) -> Verdict:
+    message = result.message
     # A busy server also answers 429, and that is no reason to wait out a window with room in it.
     reset_at = ""
     if limit and (limit.rejected or "reset" in message):
