@@ -11,6 +11,28 @@ from typing import NamedTuple, TypeVar
 
 EVERYTHING = ("**",)
 
+# lockfile -> the manifests that it is made from
+_LOCKFILES = {
+    lockfile: manifests.split()
+    for manifests, lockfiles in {
+        "pyproject.toml": "uv.lock poetry.lock pdm.lock pylock.toml",
+        "Pipfile": "Pipfile.lock",
+        "package.json": "package-lock.json npm-shrinkwrap.json yarn.lock pnpm-lock.yaml"
+        " bun.lock bun.lockb",
+        "deno.json deno.jsonc": "deno.lock",
+        "Cargo.toml": "Cargo.lock",
+        "go.mod": "go.sum",
+        "go.work": "go.work.sum",
+        "Gemfile": "Gemfile.lock",
+        "composer.json": "composer.lock",
+        "mix.exs": "mix.lock",
+        "pubspec.yaml": "pubspec.lock",
+        "Package.swift": "Package.resolved",
+        "flake.nix": "flake.lock",
+    }.items()
+    for lockfile in lockfiles.split()
+}
+
 # Stands for "any name" in a sample path: only a wildcard matches it, since no path holds a NUL.
 _ANY = "\0"
 _T = TypeVar("_T")
@@ -24,6 +46,16 @@ def is_bookkeeping(path: str) -> bool:
 def covers(owns: tuple[str, ...], path: str) -> bool:
     """Whether a unit with these entries may change `path`."""
     return _compile(owns).has(path) or is_bookkeeping(path)
+
+
+def is_everything(owns: tuple[str, ...]) -> bool:
+    return _compile(owns).everything
+
+
+def manifests_of(path: str) -> list[str]:
+    """If `path` is a lockfile, the manifests beside it. Whoever owns one of them owns it too."""
+    folder, slash, name = path.rpartition("/")
+    return [folder + slash + manifest for manifest in _LOCKFILES.get(name, ())]
 
 
 def overlap(a: tuple[str, ...], b: tuple[str, ...]) -> str:
@@ -95,7 +127,8 @@ class _Owns:
         self.folders = [entry for entry in included if entry.endswith("/")]
 
     def has(self, path: str) -> bool:
-        return self._included.has(path) and not self._excluded.has(path)
+        is_included = self._included.has(path) or any(map(self.has, manifests_of(path)))
+        return is_included and not self._excluded.has(path)
 
 
 @lru_cache(maxsize=1 << 15)

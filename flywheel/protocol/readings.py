@@ -6,6 +6,8 @@ from flywheel.ledger import Event, Header
 from flywheel.protocol.history import History, since
 
 NO_CHANGE = "no-change"  # the reason on an owns check that found none of the unit's own work
+# What stands before a path in `outside` when a merge, not the owns, keeps it from landing.
+MARKERS_LEFT, UNRESOLVED = CONFLICTED = ("conflict markers left in ", "unresolved conflict in ")
 
 
 def gates_of(header: Header, *, live: bool = True) -> dict[str, str]:
