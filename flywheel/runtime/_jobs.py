@@ -21,7 +21,7 @@ if [ "$ceiling" != 0 ]; then (
   echo expired >>"$status"; trap '' TERM; kill -s TERM 0; sleep 5; kill -s KILL 0
 ) & fi
 trap : TERM
-"$@" <"$input" >>"$output" 2>>"$errors"
+(exec "$@" <"$input" >>"$output" 2>>"$errors")
 echo "exit $?"
 kill -s TERM 0
 """

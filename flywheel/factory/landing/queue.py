@@ -5,7 +5,7 @@ stands alone; that unit is moved onto the target's tip, where its agent can see 
 """
 
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 
 import anyio
@@ -21,7 +21,6 @@ from flywheel.ledger import Event
 from flywheel.protocol import history as past
 from flywheel.protocol.landing import Landing, check_landing
 from flywheel.protocol.readings import describe, passed, some
-from flywheel.repo import GitError
 
 
 @dataclass(eq=False)
@@ -160,23 +159,21 @@ class MergeQueue:
         batch = await self.trials.record(readings)
         if not passed(readings[-1]):
             return factory.history(batch)[-1]
+        leaving = [(candidate.task, candidate.commit) for candidate in candidates]
         try:
-            async with factory.ledger.exclusive():
+            async with factory.trees.giving_up(leaving), factory.ledger.exclusive():
                 events = []
                 for candidate in candidates:
                     self._check(candidate, stack)
                     events += await self._landing_events(candidate, stack, batch)
                 await self._target.advance(stack.tip, stack.head, events)
-                self._tip = stack.head
-                self._ancestors.add(stack.head)
-                landed += stack.commits
-                for task, commit in stack.commits.items():
-                    factory.say(f"{task} landed {commit[:7]} on {self._target.branch}")
-                # Under the lock, or a dispatch could take a tree before its branch has gone.
-                with anyio.CancelScope(shield=True), suppress(GitError):
-                    await factory.trees.give_up([(c.task, c.commit) for c in candidates])
         except Refusal as refusal:
             return refusal
+        self._tip = stack.head
+        self._ancestors.add(stack.head)
+        landed += stack.commits
+        for task, commit in stack.commits.items():
+            factory.say(f"{task} landed {commit[:7]} on {self._target.branch}")
         for entry in entries:
             entry.settle()
         return None

@@ -6,7 +6,7 @@ delivered. Slot 0 is the merge queue's.
 
 import os
 from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
@@ -22,7 +22,7 @@ from flywheel.errors import FlywheelError, Refusal
 from flywheel.ledger.writer import Ledger
 from flywheel.paths import POOL_MARKER, Paths
 from flywheel.protocol import history as past
-from flywheel.repo import Repository, Worktree
+from flywheel.repo import GitError, Repository, Worktree
 from flywheel.runtime import Claims
 
 
@@ -131,8 +131,20 @@ class Pool:
         await site.tree.reset(commit)
         return site
 
-    async def give_up(self, landed: Sequence[tuple[str, str]]) -> None:
-        """Drop the branches of (task, commit) pairs whose work is now on the target."""
+    @asynccontextmanager
+    async def giving_up(self, units: Sequence[tuple[str, str]]) -> AsyncIterator[None]:
+        """Around the landing of (task, commit) pairs; if that succeeds, their branches go.
+
+        The ledger frees their slots before that is done, so keep them from being taken.
+        """
+        with ExitStack() as held:
+            for task, _ in units:
+                held.enter_context(self._claims.claim(f"slot {self.site_of(task).slot}"))
+            yield
+            with anyio.CancelScope(shield=True), suppress(GitError):  # only tidying is left
+                await self._give_up(units)
+
+    async def _give_up(self, landed: Sequence[tuple[str, str]]) -> None:
         refs: dict[str, str] = {}
         expected: dict[str, str] = {}
         for task, commit in landed:
