@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from flywheel.config import Config
 from flywheel.errors import Refusal
-from flywheel.ledger import State, Unit
+from flywheel.ledger import Event, State, Unit
 from flywheel.protocol import history as past
 from flywheel.protocol.rules import inspect_first
 
@@ -17,10 +17,13 @@ class Landing:
     config: Config
     allowed_signals: Collection[str] = ()
     landing_with: Collection[str] = ()  # the units ahead of it in its batch
+    excepted: bool = False  # the lead vouches for it, in place of a pass
 
 
 def is_passed(landing: Landing) -> None:
     unit = landing.unit
+    if landing.excepted and not unit.in_flight:
+        return
     verdict = past.last(landing.state.history(unit.id), "inspected")
     if unit.status == "passed" and not (verdict and verdict.verdict == "pass"):
         raise Refusal("T5", f"{unit.id} is reviewed but not inspected", fix=inspect_first(unit.id))
@@ -34,7 +37,7 @@ def is_passed(landing: Landing) -> None:
 
 def needs_have_landed(landing: Landing) -> None:
     task = landing.unit.id
-    for need in landing.unit.needs:
+    for need in () if landing.excepted else landing.unit.needs:
         unit = landing.state.unit(need)
         if need not in landing.landing_with and not (unit and unit.delivered):
             raise Refusal(
@@ -51,7 +54,7 @@ def signals_are_triaged(landing: Landing) -> None:
         raise Refusal(
             "T9",
             f"{task} has untriaged signals: {', '.join(signals)}",
-            fix=f"look at its work, then: flywheel land {task} --merge --allow-untriaged REASON",
+            fix="look at its work, then run the same command with --allow-untriaged REASON",
         )
 
 
@@ -61,3 +64,17 @@ LANDING_RULES: list[Callable[[Landing], None]] = [is_passed, needs_have_landed, 
 def check_landing(landing: Landing) -> None:
     for rule in LANDING_RULES:
         rule(landing)
+
+
+def landing_events(history: past.History, landed: Event, allowed_because: str) -> list[Event]:
+    """`landed`, after the record of any untriaged signals that it goes over."""
+    if not (signals := past.untriaged(history)):
+        return [landed]
+    allowance = Event(
+        task=landed.task,
+        kind="allow_untriaged",
+        commit=landed.commit,
+        note=allowed_because,
+        signals=tuple(signals),
+    )
+    return [allowance, landed]

@@ -21,6 +21,7 @@ class Candidate:
     title: str
     header: Header
     note: str = ""
+    by_lead: bool = False
     allowed_signals: Collection[str] = ()
     allowed_because: str = ""
 

@@ -20,7 +20,13 @@ from flywheel.protocol.rules import inspect_first
 
 
 async def land_by_merge(
-    factory: Factory, task: str, *, onto: str = "", note: str = "", allow_untriaged: str = ""
+    factory: Factory,
+    task: str,
+    *,
+    onto: str = "",
+    note: str = "",
+    by_lead: bool = False,
+    allow_untriaged: str = "",
 ) -> Event:
     """Land the unit and return its `landed` event; or refuse, saying how to go on."""
     factory.require_lead("land")
@@ -39,6 +45,7 @@ async def land_by_merge(
                     replace(
                         candidate,
                         note=note,
+                        by_lead=by_lead,
                         allowed_signals=allowed,
                         allowed_because=allow_untriaged,
                     )
@@ -47,13 +54,16 @@ async def land_by_merge(
         assert outcome
         if outcome.kind == "landed":
             return outcome
-        delta = factory.paths.briefs / f"{task}.land-delta.txt"
-        files.replace(delta, reconcile_message(factory, outcome))
         raise Refusal(
-            "land",
-            f"{task} did not land: {outcome.note}",
-            fix=f"flywheel run {task} --resume --delta {factory.paths.relative(delta)}",
+            "land", f"{task} did not land: {outcome.note}", fix=write_delta(factory, outcome)
         )
+
+
+def write_delta(factory: Factory, rebased: Event) -> str:
+    """Write the correction for a unit that was sent back. Returns the command that sends it."""
+    delta = factory.paths.briefs / f"{rebased.task}.land-delta.txt"
+    files.replace(delta, reconcile_message(factory, rebased))
+    return f"flywheel run {rebased.task} --resume --delta {factory.paths.relative(delta)}"
 
 
 async def require_inspected_tree(factory: Factory, task: str) -> None:

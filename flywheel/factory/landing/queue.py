@@ -18,8 +18,7 @@ from flywheel.factory.landing.rebase import move_onto
 from flywheel.factory.landing.target import Target, TargetMoved, finish_interrupted_landing
 from flywheel.factory.landing.trial import Trials, landing_lock, stand_ins
 from flywheel.ledger import Event
-from flywheel.protocol import history as past
-from flywheel.protocol.landing import Landing, check_landing
+from flywheel.protocol.landing import Landing, check_landing, landing_events
 from flywheel.protocol.readings import describe, passed, some
 
 
@@ -155,7 +154,7 @@ class MergeQueue:
     ) -> Event | Refusal | None:
         """Land the stack, or return what stands in its way: a red reading, or a refusal."""
         factory, candidates = self._factory, [entry.candidate for entry in entries]
-        readings = await self._measure(stack, candidates, landed)
+        readings = await self.measure(stack, candidates, landed)
         batch = await self.trials.record(readings)
         if not passed(readings[-1]):
             return factory.history(batch)[-1]
@@ -178,10 +177,10 @@ class MergeQueue:
             entry.settle()
         return None
 
-    async def _measure(
+    async def measure(
         self, stack: Stack, candidates: list[Candidate], landed: list[str]
     ) -> list[Event]:
-        """The readings that decide: all green, or ending in the first red."""
+        """The readings that decide: all green, or ending in a red. Hold the landing lock."""
         headers = [candidate.header for candidate in candidates]
         required = [*self.project_gates, *(gate for header in headers for gate in header.gates)]
         guards = stand_ins(self._factory, landed if self.project_gates else None)
@@ -191,11 +190,11 @@ class MergeQueue:
             last = readings[-1]
             if passed(last) or last.command in required or last.command not in commands:
                 return readings
-            if await self._passes_on(stack.tip, last.command):
+            if await self.passes_on(stack.tip, last.command):
                 return readings
             commands.remove(last.command)  # it was red before these units came
 
-    async def _passes_on(self, tip: str, command: str) -> bool:
+    async def passes_on(self, tip: str, command: str) -> bool:
         return passed((await self.trials.run(tip, [command], base=tip))[-1])
 
     async def _landing_events(self, candidate: Candidate, stack: Stack, batch: str) -> list[Event]:
@@ -206,24 +205,16 @@ class MergeQueue:
             commit=commit,
             tree=await self._factory.repo.measured_tree(commit),
             note=candidate.note,
+            lead_implemented=candidate.by_lead,
             batch=batch,
             head=stack.head,
         )
-        if not (signals := past.untriaged(self._factory.history(task))):
-            return [landed]
-        allowance = Event(
-            task=task,
-            kind="allow_untriaged",
-            commit=commit,
-            note=candidate.allowed_because,
-            signals=tuple(signals),
-        )
-        return [allowance, landed]
+        return landing_events(self._factory.history(task), landed, candidate.allowed_because)
 
     async def _turn_down(self, entry: _Entry, tip: str, red: Event) -> None:
         branch = self._target.branch
         is_the_projects = red.command in (*self.project_gates, self._factory.config.worktree.setup)
-        if is_the_projects and not await self._passes_on(tip, red.command):
+        if is_the_projects and not await self.passes_on(tip, red.command):
             problem = f"{branch} is itself red: `{red.command}` fails at {tip[:7]}"
             entry.settle(Refusal("land", problem, fix=f"repair {branch}, then run this again"))
         else:

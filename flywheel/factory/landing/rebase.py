@@ -1,6 +1,7 @@
 """Moving a unit's change onto a new base, in its own tree."""
 
 import anyio
+from msgspec.structs import replace
 
 from flywheel.factory.context import Factory
 from flywheel.factory.trees.pool import Site, branch_of
@@ -15,24 +16,30 @@ async def move_onto(
 
     The tree must hold no work beyond `commit`, which is kept under a ref.
     """
-    repo = factory.repo
-    merge = await repo.replay(base, commit, onto, contains_base=False)
-    moved = await repo.commit(merge.tree, onto, f"{task} rebased\n\nFlywheel-Task: {task}\n")
-    await repo.update_refs({f"refs/flywheel/kept/{task}/{commit[:12]}": commit})
-    # The event first: `settled_site` can finish the job from it, if we are killed.
+    merge = await factory.repo.replay(base, commit, onto, contains_base=False)
     event = Event(
         task=task,
         kind="rebased",
         base=onto,
-        commit=moved,
         paths=merge.conflicts,
         note=f"{why} (was {base[:7]}, onto {onto[:7]})",
         cause="merge",
         batch=batch,
     )
+    await record_move(factory, event, merge.tree, kept=commit)
+
+
+async def record_move(factory: Factory, rebased: Event, tree: str, *, kept: str) -> Event:
+    """Put the unit on `tree`, over its new base. What it held before, `kept`, stays under a ref."""
+    repo, task = factory.repo, rebased.task
+    moved = await repo.commit(tree, rebased.base, f"{task} rebased\n\nFlywheel-Task: {task}\n")
+    await repo.update_refs({f"refs/flywheel/kept/{task}/{kept[:12]}": kept})
+    rebased = replace(rebased, commit=moved)
     with anyio.CancelScope(shield=True):
-        await factory.ledger.append(event)
+        # The event first: `settled_site` can finish the job from it, if we are killed.
+        await factory.ledger.append(rebased)
         await settled_site(factory, task)
+    return rebased
 
 
 async def settled_site(factory: Factory, task: str) -> Site:

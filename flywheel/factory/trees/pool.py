@@ -152,8 +152,7 @@ class Pool:
             if site.is_ours and site.tree.exists and await site.tree.head() == commit:
                 refs |= {site.tree.head_ref: commit, _spent_ref(site): commit, ref_of(task): ""}
                 expected[ref_of(task)] = self._spent[str(site.path)] = commit
-            if (link := self._paths.worktrees / task).is_symlink():
-                link.unlink()
+            self.unlink(task)
         if refs:
             await self._repo.update_refs(refs, expect=expected)
 
@@ -161,10 +160,13 @@ class Pool:
         """Leave a link where the protocol says that a task's worktree is."""
         link = self._paths.worktrees / task
         link.parent.mkdir(exist_ok=True)
-        if link.is_symlink():
-            link.unlink()
+        self.unlink(task)
         if not link.exists():
             link.symlink_to(site.path)
+
+    def unlink(self, task: str) -> None:
+        if (link := self._paths.worktrees / task).is_symlink():
+            link.unlink()
 
     def _taken(self, task: str) -> set[str]:
         units = self._ledger.state.open_units()
