@@ -10,6 +10,7 @@ from flywheel.concurrency import task_group
 from flywheel.factory.context import Factory
 from flywheel.factory.wave.options import Options, Tally
 from flywheel.factory.wave.run import run_wave
+from flywheel.protocol.forecast import Forecast
 from flywheel.views.summary import summary, summary_document
 
 _WORTH_KEEPING = ("landed", "sent", "stopped:")  # progress lines that stay above the live display
@@ -20,7 +21,7 @@ def wave(args: argparse.Namespace, tasks: Sequence[str] | None, options: Options
 
     async def verb(factory: Factory) -> None:
         async with task_group() as group:
-            if sys.stdout.isatty() and not as_json:
+            if sys.stdout.isatty() and not (as_json or options.dry_run):
                 from rich.console import Console
 
                 from flywheel.views.progress import show_progress
@@ -35,11 +36,23 @@ def wave(args: argparse.Namespace, tasks: Sequence[str] | None, options: Options
         code = tally.exit_code
     except Interrupted as interrupted:
         code = interrupted.exit_code
+    if tally.forecast:
+        return _show_forecast(tally.forecast, tally, as_json)
     if as_json:
         show_json(summary_document(tally))
     else:
         progress(f"\n{summary(tally)}" if tally.tasks else summary(tally))
     return code
+
+
+def _show_forecast(forecast: Forecast, tally: Tally, as_json: bool) -> int:
+    from flywheel.views.forecast import forecast_document, forecast_text
+
+    if as_json:
+        show_json(forecast_document(forecast, tally))
+    else:
+        progress(forecast_text(forecast, tally))
+    return max((end.code for end in tally.ends.values()), default=0)
 
 
 def _milestones_only(line: str) -> None:

@@ -16,7 +16,16 @@ from flywheel.errors import UsageError
 
 GROUP = "Start here"
 
-_OF_A_WAVE = ("all", "jobs", "land", "corrections", "allow_untriaged", "allow_red_base", "json")
+_OF_A_WAVE = (
+    "all",
+    "jobs",
+    "land",
+    "corrections",
+    "allow_untriaged",
+    "allow_red_base",
+    "dry_run",
+    "json",
+)
 _OF_AN_ATTEMPT = ("resume", "delta")
 
 
@@ -40,6 +49,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("--corrections", type=at_least(0), metavar="N", help="times a unit goes back (default: 1)")
     add("--allow-untriaged", metavar="REASON", help="land over a git-write signal too")
     add("--allow-red-base", action="store_true", help="set aside project gates that already fail")
+    add("--dry-run", action="store_true", help="make the checks and show the order; start no agent")
     add("--json", action="store_true", help="print the summary as JSON")
 
     add = parser.add_argument_group("a single attempt").add_argument
@@ -93,6 +103,7 @@ def _wave(args: argparse.Namespace) -> int:
         land=args.land,
         corrections=Options.corrections if args.corrections is None else args.corrections,
         allow_untriaged=args.allow_untriaged or "",
+        dry_run=args.dry_run,
         allow_red_base=args.allow_red_base,
         allow_overlap=args.allow_overlap,
         base=args.base,

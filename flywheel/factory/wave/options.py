@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from flywheel.errors import Exit
+from flywheel.protocol.forecast import Forecast
 from flywheel.protocol.steps import End, Policy
 
 
@@ -13,6 +14,7 @@ class Options:
     corrections: int = 1
     allow_untriaged: str = ""  # the reason for landing over a `git-write` signal
     allow_red_base: bool = False
+    dry_run: bool = False  # stop after the checks, with a forecast
     allow_overlap: bool = False
     base: str = ""  # without `land`: start from here, not from the target's tip
     worker: str = ""
@@ -35,6 +37,7 @@ class Tally:
     target: str = ""
     cost: float = 0.0
     tokens: int = 0
+    forecast: Forecast | None = None  # of a dry run, whose `ends` are the units that it would hold
 
     @property
     def exit_code(self) -> int:

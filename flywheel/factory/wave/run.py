@@ -6,16 +6,16 @@ from dataclasses import replace
 import anyio
 
 from flywheel.concurrency import Bell, task_group
-from flywheel.errors import Exit, Refusal, UsageError
+from flywheel.errors import Refusal, UsageError
 from flywheel.factory.context import Factory
 from flywheel.factory.landing.queue import open_queue
 from flywheel.factory.landing.target import Target
+from flywheel.factory.wave.holds import holds, stranded_by
 from flywheel.factory.wave.options import Options, Tally
 from flywheel.factory.wave.preflight import check_base, check_tools
 from flywheel.factory.wave.unit import UnitRun, Wave
 from flywheel.ledger import Header
-from flywheel.protocol import history as past
-from flywheel.protocol.readings import Readings
+from flywheel.protocol.forecast import forecast
 from flywheel.protocol.schedule import Schedule
 from flywheel.protocol.steps import End
 
@@ -49,9 +49,16 @@ async def run_wave(
 
     async with open_queue(factory, target) as queue:
         set_aside = await check_base(factory, queue, options.base or await target.tip(), options)
+        held = await holds(factory, headers, land=options.land)
+        if options.dry_run:
+            tally.forecast = forecast(headers, options.jobs, held)
+            tally.ends = {
+                t: stranded_by(need) for t, need in tally.forecast.stranded.items()
+            } | held
+            return tally
         agents = anyio.CapacityLimiter(options.jobs)
         wave = Wave(factory, options, target, queue, set_aside, agents, Bell())
-        await _Conductor(wave, headers, schedule, tally).run()
+        await _Conductor(wave, headers, schedule, tally).run(held)
     return tally
 
 
@@ -77,7 +84,7 @@ class _Conductor:
         self._wave, self._factory = wave, wave.factory
         self._headers, self._schedule, self._tally = headers, schedule, tally
 
-    async def run(self) -> None:
+    async def run(self, held: dict[str, End]) -> None:
         wave, schedule = self._wave, self._schedule
         async with task_group() as units:
 
@@ -87,15 +94,12 @@ class _Conductor:
                 schedule.start(task)
                 units.start_soon(self._see_through, task, UnitRun(wave, task, has_place=has_place))
 
-            unplaced = []
             for task in self._headers:
                 unit = self._factory.state.unit(task)
                 if unit and unit.in_flight:
                     start(task)
-                else:
-                    unplaced.append(task)
-            for task in unplaced:
-                if task not in self._tally.ends and (end := self._unmet_need(task)):
+            for task, end in held.items():
+                if task not in self._tally.ends:
                     self._end(task, end)
 
             while not schedule.is_over:
@@ -126,28 +130,5 @@ class _Conductor:
         if end.code:
             self._factory.say(f"{task} stopped: {end.cause.splitlines()[0]}")
         for dependant, need in self._schedule.end(task, delivered=not end.code):
-            ends[dependant] = End(Exit.REFUSED, f"never started: it needs {need}", f"see to {need}")
+            ends[dependant] = stranded_by(need)
         self._wave.room.ring()
-
-    def _unmet_need(self, task: str) -> End | None:
-        """A need outside the wave must already be as far as the wave takes units."""
-        flag = " --land" if self._wave.options.land else ""
-        for need in self._headers[task].needs:
-            if need not in self._headers and not self._is_far_enough(need):
-                unit = self._factory.state.unit(need)
-                status = unit.status if unit else "unknown"
-                cause = f"never started: it needs {need}, which is {status}"
-                return End(Exit.REFUSED, cause, f"flywheel run {need} {task}{flag}")
-        return None
-
-    def _is_far_enough(self, task: str) -> bool:
-        factory = self._factory
-        if not (unit := factory.state.unit(task)) or unit.delivered:
-            return unit is not None
-        if self._wave.options.land or unit.status not in ("finished", "passed"):
-            return False
-        history = factory.history(task)
-        checked = past.last(history, "owns_checked")
-        return bool(
-            checked and not Readings.of(history, factory.header(task), checked.tree).shortfalls
-        )
