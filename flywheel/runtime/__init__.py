@@ -5,7 +5,7 @@ from flywheel.runtime._commands import Ran, run_command
 from flywheel.runtime._jobs import MARK, Environment, Host, Job, Status
 from flywheel.runtime._leases import Lease, Leases
 from flywheel.runtime._local import LocalHost
-from flywheel.runtime._supervisor import Limits, Stop, stop, supervise
+from flywheel.runtime._supervisor import Limits, Stop, reset, stop, supervise
 
 __all__ = [
     "MARK",
@@ -20,6 +20,7 @@ __all__ = [
     "Ran",
     "Status",
     "Stop",
+    "reset",
     "run_command",
     "stop",
     "supervise",

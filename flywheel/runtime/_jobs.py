@@ -113,6 +113,9 @@ class Host(Protocol):
     async def files_changed(self, job: Job, *, within: float) -> bool:
         """Whether a file under the job's directory changed in the last `within` seconds."""
 
+    async def runs_a_command(self, job: Job) -> bool:
+        """Whether a process of the job has a session of its own, as agents' commands do."""
+
     async def end(self, job: Job) -> None:
         """End every process of the job that is left: TERM, grace, KILL. Cannot be cancelled."""
 

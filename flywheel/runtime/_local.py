@@ -108,6 +108,9 @@ class LocalHost:
     async def files_changed(self, job: Job, *, within: float) -> bool:
         return await anyio.to_thread.run_sync(_changed_since, job.cwd, time.time() - within)
 
+    async def runs_a_command(self, job: Job) -> bool:
+        return len(await self._census.sessions(job.stem)) > 1
+
     async def end(self, job: Job) -> None:
         with anyio.CancelScope(shield=True):
             await self._census.end(job.stem)

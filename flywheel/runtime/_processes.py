@@ -1,5 +1,6 @@
 """Finding and ending a job's processes by their mark, which survives `setsid` and a dead parent."""
 
+import os
 import signal
 import time
 from collections import defaultdict
@@ -38,6 +39,13 @@ class Census:
                         process.send_signal(signal.SIGKILL if late else signal.SIGTERM)
             await anyio.sleep(pause)
             pause = min(pause * 2, 0.1)
+
+    async def sessions(self, mark: str) -> set[int]:
+        found = set()
+        for process in await self._alive(mark):
+            with suppress(OSError):
+                found.add(os.getsid(process.pid))
+        return found
 
     async def _alive(self, mark: str) -> list[psutil.Process]:
         asked_at = time.monotonic()

@@ -77,6 +77,13 @@ async def stop(host: Host, job: Job, decision: Stop) -> None:
         await host.end(job)
 
 
+async def reset(host: Host, job: Job) -> None:
+    """Make a job that ended with no output ready to be started anew."""
+    await host.forget(job)
+    for path in (_stop_file(job), Path(job.errors)):
+        path.unlink(missing_ok=True)
+
+
 def _stop_file(job: Job) -> Path:
     return Path(f"{job.stem}.stop")
 
@@ -123,14 +130,18 @@ class _Follower:
 
             patience, verdict = self._patience(limits)
             if anyio.current_time() >= self._active_at + patience:
-                working = verdict.reason == "stalled" and await self._host.files_changed(
-                    self._job, within=limits.stall
-                )
-                if not working:
+                if not await self._is_at_work(verdict, within=min(patience, limits.stall)):
                     return verdict
                 self._active_at = anyio.current_time()
             with anyio.move_on_at(self._active_at + patience):
                 await self._host.wait(self._job, self._offset)
+
+    async def _is_at_work(self, verdict: Stop, *, within: float) -> bool:
+        """Whether there is a sign of life that the stream does not show."""
+        host, job = self._host, self._job
+        if self._transcript.may_hide_a_call and verdict.reason != "lingered":
+            return await host.runs_a_command(job) or await host.files_changed(job, within=within)
+        return verdict.reason == "stalled" and await host.files_changed(job, within=within)
 
     def _patience(self, limits: Limits) -> tuple[float, Stop]:
         """How long the agent may now be quiet, and what it is called if it is."""

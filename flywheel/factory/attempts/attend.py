@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import anyio
@@ -11,6 +12,7 @@ from flywheel import files
 from flywheel.errors import FlywheelError
 from flywheel.factory import logs
 from flywheel.factory.attempts.manifest import Manifest, load_manifest
+from flywheel.factory.attempts.starts import with_restarts
 from flywheel.factory.context import Activity, Factory
 from flywheel.factory.trees.work import Work, checkpoint, commit_work, survey
 from flywheel.ledger import Event
@@ -27,7 +29,7 @@ class Attended:
     work: Work | None = None
 
 
-async def attend(factory: Factory, task: str) -> Attended:
+async def attend(factory: Factory, task: str, *, restart_silent: bool = False) -> Attended:
     """Start the unit's current attempt unless it has been, follow it, and record its end.
 
     Hold the unit's claim. Cancellation stops the agent, checkpoints its work, and records it as
@@ -41,11 +43,12 @@ async def attend(factory: Factory, task: str) -> Attended:
         return Attended(lost)
 
     recorder = _Recorder(factory, manifest)
+    follow = partial(
+        supervise, factory.host, manifest.job, recorder.transcript, manifest.limits, recorder.record
+    )
     with factory.leases.hold(task, dispatched.attempt, dispatched.path):
         try:
-            rc, stop = await supervise(
-                factory.host, manifest.job, recorder.transcript, manifest.limits, recorder.record
-            )
+            rc, stop = await with_restarts(factory, manifest, follow, after_silence=restart_silent)
         except FileNotFoundError as error:
             rc, stop = None, Stop("start-failed", str(error))
         with anyio.CancelScope(shield=True):

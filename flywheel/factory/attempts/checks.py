@@ -12,12 +12,20 @@ from flywheel.protocol import history as past
 from flywheel.protocol.schedule import clash
 
 
-def program_of(worker: Worker) -> tuple[str, ...]:
-    return worker.command or (streams.adapter(worker.adapter).program,)
+def program_of(factory: Factory, worker: Worker) -> tuple[str, ...]:
+    """A relative path is the main checkout's, as the program need not be committed."""
+    program, *args = worker.command or (streams.adapter(worker.adapter).program,)
+    return (str(factory.paths.root / program) if "/" in program else program, *args)
 
 
-def require_agent(worker: Worker) -> None:
-    program = program_of(worker)[0]
+def require_agent(factory: Factory, worker: Worker) -> None:
+    if factory.config.worker_policy.deny and not streams.adapter(worker.adapter).enforces_denials:
+        raise FlywheelError(
+            f"worker_policy.deny is set but the {worker.adapter} adapter cannot enforce a command"
+            " deny list",
+            fix="use a claude or opencode worker",
+        )
+    program = program_of(factory, worker)[0]
     if not shutil.which(program):
         raise FlywheelError(
             f"the agent {program!r} of worker {worker.name} is not on PATH",
@@ -26,7 +34,7 @@ def require_agent(worker: Worker) -> None:
 
 
 async def agent_is_there(factory: Factory, draft: Draft) -> None:
-    require_agent(draft.worker)
+    require_agent(factory, draft.worker)
 
 
 async def base_needs_a_new_tree(factory: Factory, draft: Draft) -> None:

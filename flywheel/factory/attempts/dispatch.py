@@ -10,6 +10,7 @@ from flywheel.errors import FlywheelError, Refusal
 from flywheel.factory.attempts.checks import EARLY_CHECKS, LOCKED_CHECKS
 from flywheel.factory.attempts.draft import Draft, Request, draft
 from flywheel.factory.attempts.manifest import write_manifest
+from flywheel.factory.attempts.sessions import carried_plan
 from flywheel.factory.context import Factory
 from flywheel.factory.landing.rebase import settled_site
 from flywheel.factory.trees.environment import prepare
@@ -129,9 +130,10 @@ async def _dispatch_to(
     )
     if attempt.amendment:
         factory.warn(f"{task}: {attempt.amendment.note}; recorded as an amendment")
+    plan = carried_plan(factory.history(task), attempt.session, attempt.attempt)
     async with factory.ledger.exclusive():
         _check(factory, attempt)
-        await factory.record(*filter(None, [attempt.amendment]), dispatched)
+        await factory.record(*filter(None, [attempt.amendment, dispatched, plan]))
 
 
 async def _set_up(factory: Factory, attempt: Draft, site: Site, base: str) -> bool:

@@ -1,10 +1,15 @@
 """All that was decided at dispatch, kept beside the run file, so any process can see it through."""
 
+import os
+from pathlib import Path
+
 import msgspec
 
+from flywheel import config as configuration
 from flywheel import files, streams
 from flywheel.factory.attempts.checks import program_of
 from flywheel.factory.attempts.draft import Draft
+from flywheel.factory.attempts.sessions import carried_plan, spent_by
 from flywheel.factory.context import Factory
 from flywheel.factory.trees.environment import environment
 from flywheel.factory.trees.pool import Site
@@ -31,7 +36,8 @@ def write_manifest(factory: Factory, draft: Draft, site: Site, *, base: str, bef
     """Write the manifest, the agent's input, and any file that its command line names."""
     config, worker, request = factory.config, draft.worker, draft.request
     stem = factory.paths.run(draft.task, draft.attempt)
-    command = streams.adapter(worker.adapter).command(
+    adapter, history = streams.adapter(worker.adapter), factory.history(draft.task)
+    command = adapter.command(
         streams.Launch(
             task=draft.task,
             attempt=draft.attempt,
@@ -47,12 +53,15 @@ def write_manifest(factory: Factory, draft: Draft, site: Site, *, base: str, bef
             mcp=worker.mcp,
             shell_timeout=float(config.limits.shell_timeout),
             stem=str(stem),
+            root=str(factory.paths.root),
+            recording=str(factory.paths.root / worker.model),
+            settings=_settings(adapter),
         )
     )
     manifest = Manifest(
         job=Job(
             stem=str(stem),
-            argv=(*program_of(worker), *command.args),
+            argv=(*program_of(factory, worker), *command.args),
             cwd=str(site.path),
             environment=environment(factory, site, draft.task, base)
             | Environment(set=command.env, defaults=command.env_defaults),
@@ -70,9 +79,11 @@ def write_manifest(factory: Factory, draft: Draft, site: Site, *, base: str, bef
             gates=draft.header.gates,
             denied=command.denied,
             session=draft.session,
+            checked_in=bool(carried_plan(history, draft.session, draft.attempt)),
+            spent_before=spent_by(history, draft.session),
         ),
         limits=Limits(
-            start=float(request.start_timeout or config.limits.start_timeout),
+            start=_start_timeout(factory, draft),
             stall=float(request.stall_timeout or worker.stall_timeout),
             linger=float(config.limits.linger),
             output_bytes=config.limits.run_file_bytes,
@@ -90,3 +101,17 @@ def write_manifest(factory: Factory, draft: Draft, site: Site, *, base: str, bef
         factory.paths.run(draft.task, draft.attempt, suffix).unlink(missing_ok=True)
     for path, data in contents.items():
         files.replace(factory.paths.root / path, data, mode=0o600)
+
+
+def _settings(adapter: streams.Adapter) -> tuple[bytes, ...]:
+    paths = (Path(path).expanduser() for path in adapter.settings(os.environ))
+    return tuple(path.read_bytes() for path in paths if path.is_file())
+
+
+def _start_timeout(factory: Factory, draft: Draft) -> float:
+    """Unless the user chose a time, an agent that is mute until its model answers gets longer."""
+    request, start = draft.request, factory.config.limits.start_timeout
+    is_chosen = request.start_timeout or start != configuration.Limits().start_timeout
+    if is_chosen or streams.adapter(draft.worker.adapter).greets:
+        return float(request.start_timeout or start)
+    return float(start + (request.stall_timeout or draft.worker.stall_timeout))

@@ -11,7 +11,7 @@ from flywheel.protocol.readings import describe, passed
 
 
 async def check_tools(factory: Factory, options: Options) -> None:
-    require_agent(factory.config.worker(options.worker))
+    require_agent(factory, factory.config.worker(options.worker))
     if options.land:
         await factory.repo.require_identity()
 

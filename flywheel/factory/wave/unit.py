@@ -82,7 +82,7 @@ class UnitRun:
             case steps.Dispatch():
                 await self._dispatch(base=await self._base())
             case steps.Attend():
-                self._work = (await attend(factory, task)).work
+                self._work = (await attend(factory, task, restart_silent=True)).work
             case steps.Resume(reason):
                 await self._dispatch(message=messages.to_continue(reason), cause="resume")
             case steps.Correct(readings):
