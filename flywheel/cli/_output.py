@@ -21,16 +21,22 @@ def show_json(value: object, *, indent: int = 2) -> None:
 def progress(line: str) -> None:
     """For work under way, which must go on even if nobody is reading any more."""
     with suppress(OSError):
-        print(_encodable(line), flush=True)
+        print(_encodable(_masked(line)), flush=True)
 
 
 def complain(text: str) -> None:
     with suppress(OSError):
-        print(printable(text), file=sys.stderr)
+        print(_masked(text), file=sys.stderr)
 
 
 def warn(text: str) -> None:
     complain(f"warning: {text}")
+
+
+def _masked(text: str) -> str:
+    from flywheel.masking import Mask
+
+    return Mask()(printable(text))
 
 
 def _encodable(text: str) -> str:

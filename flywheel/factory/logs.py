@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from flywheel.masking import Mask
+
 _EXCERPT_BYTES = 8192
 
 
@@ -17,8 +19,10 @@ def tail(path: Path, lines: int = 20) -> str:
 
 
 def head(path: Path) -> str:
+    """The output may be raw, so it is masked before the cut could disguise a secret."""
     try:
         with path.open("rb") as file:
-            return file.read(_EXCERPT_BYTES).decode(errors="replace").strip()
+            text = file.read(2 * _EXCERPT_BYTES).decode(errors="replace")
     except FileNotFoundError:
         return ""
+    return text and Mask()(text)[:_EXCERPT_BYTES].strip()

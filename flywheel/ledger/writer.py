@@ -17,12 +17,14 @@ from flywheel.concurrency import Bell, background, flocked
 from flywheel.errors import FlywheelError
 from flywheel.ledger._codec import MAX_LINE, encode
 from flywheel.ledger._events import Event
+from flywheel.ledger._free_text import masked
 from flywheel.ledger._kinds import InvalidEvent, validate
 from flywheel.ledger._layout import FLOOR, JOURNAL, SHARDS, SINGLE, is_sharded, lock_of, shard_of
 from flywheel.ledger._lines import GENESIS, line_hash
 from flywheel.ledger._reader import Reader
 from flywheel.ledger._state import State
 from flywheel.ledger._time import SECOND, format_ts, parse_ts
+from flywheel.masking import Mask
 
 Guard = Callable[[State], None]
 """Sees the ledger's tail under the append's own lock, and raises to prevent the append."""
@@ -57,6 +59,7 @@ class Ledger:
         self.reader = reader
         self.appended = Bell()  # rings for this process's own appends
         self.appends = 0
+        self.mask = Mask()
         self._home = reader.home
         self._queue = queue
         self._wide = anyio.Lock()
@@ -73,8 +76,8 @@ class Ledger:
     async def append(self, *events: Event, guard: Guard | None = None) -> None:
         """Append `events` in one write, all or none, and return once they are durable.
 
-        Raises `InvalidEvent`, or whatever `guard` raises. Cancellation waits for the append, so
-        a caller always knows what the ledger holds.
+        Secrets in their free text are masked. Raises `InvalidEvent`, or whatever `guard` raises.
+        Cancellation waits for the append, so a caller always knows what the ledger holds.
         """
         for event in events:
             validate(event)
@@ -82,7 +85,7 @@ class Ledger:
                 raise InvalidEvent("only a seal may be `sharded`", fix="use `flywheel log --shard`")
         if not events:
             return
-        batch = _Batch(events, guard)
+        batch = _Batch([masked(event, self.mask) for event in events], guard)
         with anyio.CancelScope(shield=True):
             try:
                 self._queue.send_nowait(batch)

@@ -84,11 +84,15 @@ class Git:
         )
 
     @cached_property
-    def _prefix(self) -> list[str]:
+    def program(self) -> str:
         if not (program := shutil.which("git")):
             raise FlywheelError("git is not on PATH", fix="install git 2.38 or later")
+        return os.path.abspath(program)
+
+    @cached_property
+    def _prefix(self) -> list[str]:
         settings = (word for setting in _SETTINGS for word in ("-c", setting))
-        return [program, "-C", str(self.directory), *settings]
+        return [self.program, "-C", str(self.directory), *settings]
 
     @cached_property
     def _env(self) -> dict[str, str]:

@@ -54,6 +54,14 @@ class Worktree:
         return self.path / os.fsdecode(link.read_bytes().removeprefix(b"gitdir:").strip())
 
     @property
+    def common_dir(self) -> Path:
+        """The folder that all of the repository's trees share."""
+        git_dir = self.git_dir
+        link = git_dir / "commondir"
+        shared = os.fsdecode(link.read_bytes().strip()) if link.exists() else "."
+        return (git_dir / shared).resolve()
+
+    @property
     def head_ref(self) -> str:
         """This tree's HEAD, as any tree of the repository can name it."""
         git_dir = self.git_dir

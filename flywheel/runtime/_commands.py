@@ -3,13 +3,14 @@
 import os
 import shutil
 import time
-from functools import cache
+from functools import cache, partial
 from hashlib import file_digest
 from pathlib import Path
 from typing import NamedTuple
 
 import anyio
 
+from flywheel.masking import Mask
 from flywheel.runtime._jobs import Environment, Host, Job
 
 
@@ -17,7 +18,7 @@ class Ran(NamedTuple):
     rc: int | None  # None if it never gave one
     duration_ms: int
     timed_out: bool
-    log: Path  # stdout and stderr, as they came
+    log: Path  # stdout and stderr as they came, but for secrets
 
     @property
     def ok(self) -> bool:
@@ -45,26 +46,39 @@ async def run_command(
     """Run `command` in the gates' shell. However this ends, no process of the command is left.
 
     Commands with one `stem` take turns; one that a killed flywheel left running is ended first.
+    The raw output stays beside `stem`, in a private file, until the next of them.
     """
+    raw = Path(f"{stem}.out")
     job = Job(
         stem=str(stem),
         argv=(_shell(), "-c", "--", command),
         cwd=str(cwd),
         environment=environment,
-        output=str(log),
-        errors=str(log),
+        output=str(raw),
+        errors=str(raw),
     )
     await host.forget(job)
-    log.unlink(missing_ok=True)
+    raw.unlink(missing_ok=True)
     began = time.monotonic()
     try:
         await host.start(job)
         with anyio.move_on_after(timeout) as limit:
             await host.wait(job)
         rc = None if limit.cancelled_caught else (await host.status(job)).rc
-        return Ran(rc, round((time.monotonic() - began) * 1000), limit.cancelled_caught, log)
+        duration_ms = round((time.monotonic() - began) * 1000)
     finally:
         await host.forget(job)
+    await anyio.to_thread.run_sync(_copy_masked, raw, log)
+    return Ran(rc, duration_ms, limit.cancelled_caught, log)
+
+
+def _copy_masked(raw: Path, log: Path) -> None:
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with (
+        raw.open(errors="surrogateescape", encoding="utf-8", newline="") as source,
+        log.open("w", errors="surrogateescape", encoding="utf-8", newline="") as copy,
+    ):
+        copy.writelines(Mask().stream(iter(partial(source.read, 1 << 20), "")))
 
 
 @cache

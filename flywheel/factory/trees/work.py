@@ -13,6 +13,8 @@ from flywheel.protocol import history as past
 from flywheel.protocol.owns import covers, is_bookkeeping
 from flywheel.repo import Change, Snapshot
 
+CHECKPOINTS = "refs/flywheel/checkpoints"
+
 
 @dataclass(frozen=True)
 class Work:
@@ -26,6 +28,10 @@ class Work:
     strays: list[Change]
     baselined: list[Change]  # dirty before the unit came, and the same now
     bookkeeping: list[Change]
+
+    @property
+    def others(self) -> list[Change]:
+        return [*self.strays, *self.baselined, *self.bookkeeping]
 
     @property
     def outside(self) -> list[str]:
@@ -78,7 +84,7 @@ def fingerprint(path: Path) -> str:
 async def commit_work(factory: Factory, task: str, attempt: str, work: Work) -> str:
     """Bring the unit's branch up to its own changes and no others. Returns the branch's tip."""
     repo, ref = factory.repo, ref_of(task)
-    own = await _own_part(work)
+    own = await work.site.tree.without(work.snapshot, work.others)
     tip, tip_tree = await repo.resolve(ref, f"{ref}^{{tree}}")
     if own.tree != tip_tree:
         message = f"{task} {attempt}\n\nFlywheel-Task: {task}\n"
@@ -91,19 +97,21 @@ async def commit_work(factory: Factory, task: str, attempt: str, work: Work) -> 
 async def checkpoint(factory: Factory, task: str, attempt: str, work: Work) -> str:
     """Keep the unit's own changes under a ref, leaving its branch, index and files alone."""
     head = await work.site.tree.head() or work.base
-    own = await _own_part(work)
+    # Against HEAD, not the base: what others have committed since is no part of it.
+    owns, foreign = factory.header(task).owns, {change.name for change in work.others}
+    others = [
+        change
+        for change in await factory.repo.diff(head, work.snapshot.tree)
+        if change.name in foreign or not covers(owns, change.path)
+    ]
+    own = await work.site.tree.without(work.snapshot, others)
     commit = await factory.repo.commit(own.tree, head, f"checkpoint {task} {attempt}\n")
     await factory.repo.update_refs({checkpoint_ref(task, attempt): commit})
     return commit
 
 
 def checkpoint_ref(task: str, attempt: str) -> str:
-    return f"refs/flywheel/checkpoints/{task}/{attempt}"
-
-
-async def _own_part(work: Work) -> Snapshot:
-    others = [*work.strays, *work.baselined, *work.bookkeeping]
-    return await work.site.tree.without(work.snapshot, others)
+    return f"{CHECKPOINTS}/{task}/{attempt}"
 
 
 def _file(site: Site, change: Change) -> Path:
