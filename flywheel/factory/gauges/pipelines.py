@@ -1,0 +1,25 @@
+"""`pytest | tail` exits 0 whatever pytest does. A gate must not pass that way."""
+
+import re
+from pathlib import Path
+
+from flywheel.factory.logs import tail
+
+_PIPE = re.compile(r"(?<!\|)\|(?!\|)")
+_MASKED = "flywheel: a stage of the pipeline failed; if that is expected, write (STAGE || true)"
+# Unlike `pipefail`, this forgives SIGPIPE (141), and leaves pipelines in conditions alone.
+_WATCH = (
+    """[ "$BASH" ] && trap 'set -- $? "${PIPESTATUS[@]}"; if [ "$1${!#}" = 00 ]; then"""
+    f""" for rc; do case $rc in 0|141) ;; *) echo; echo "{_MASKED}"; exit $rc;; esac; done;"""
+    """ fi' EXIT; """
+)
+
+
+def watched(command: str) -> str:
+    """`command`, made to fail if its last pipeline hides a failure."""
+    return _WATCH + command if _PIPE.search(command) else command
+
+
+def masked_failure(log: Path) -> str:
+    """The note for a reading that failed only because it was `watched`, else ""."""
+    return _MASKED.removeprefix("flywheel: ") if tail(log, 1) == _MASKED else ""
