@@ -1,12 +1,13 @@
 """Running a verb in an open factory."""
 
 import argparse
+import os
 import signal
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, TypeVar
 
 from flywheel.cli._output import complain, progress, warn
-from flywheel.errors import FlywheelError
+from flywheel.errors import FlywheelError, UsageError
 
 if TYPE_CHECKING:
     from flywheel.factory.context import Factory
@@ -20,6 +21,13 @@ class Interrupted(FlywheelError):
     def __init__(self, number: int) -> None:
         super().__init__("interrupted", fix="run the same command to continue")
         self.exit_code = 128 + number
+
+
+def required_session(args: argparse.Namespace, what: str) -> str:
+    session: str = args.session or os.environ.get("FLYWHEEL_SESSION", "")
+    if not session:
+        raise UsageError(f"{what} must say whose it is", fix="add --session NAME")
+    return session
 
 
 def in_factory(args: argparse.Namespace, verb: "Callable[[Factory], Awaitable[T]]") -> T:

@@ -1,6 +1,8 @@
 """The answers that rules need from the disk."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
+from pathlib import Path
 
 from flywheel.errors import FlywheelError
 from flywheel.ledger import Header, State
@@ -13,6 +15,7 @@ from flywheel.protocol import history as past
 class Facts:
     paths: Paths
     state: State
+    workdir: Path | None = None  # one more repository to look for trees in
 
     def header(self, path: str) -> Header | None:
         data = self._read(path)
@@ -29,6 +32,18 @@ class Facts:
         if not (header := past.effective_header(self.history(task), self.header)):
             raise not_planned(task)
         return header
+
+    def changed(self, old: str, new: str, workdirs: Collection[str]) -> list[str] | None:
+        from flywheel.repo import Git  # seldom needed, and `verify` starts faster without
+
+        for folder in filter(None, (self.workdir, self.paths.root, *sorted(workdirs))):
+            with Git(Path(folder)).spawn(
+                "diff-tree", "-r", "-z", "--name-only", "--end-of-options", old, new, "--"
+            ) as git:
+                names, _ = git.communicate()
+            if git.returncode == 0:
+                return names.decode(errors="backslashreplace").split("\0")[:-1]
+        return None
 
     def _read(self, path: str) -> bytes | None:
         try:

@@ -1,6 +1,7 @@
 """`flywheel verify`: every rule over every event, from the ledger's own bytes."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import msgspec
 
@@ -8,7 +9,7 @@ from flywheel.factory.facts import Facts
 from flywheel.ledger import Reader
 from flywheel.paths import Paths
 from flywheel.protocol import history as past
-from flywheel.protocol.rules import RULES, breaches
+from flywheel.protocol.rules import RULES, breaches, remarks
 
 
 class Item(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
@@ -19,9 +20,11 @@ class Item(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     reason: str
 
 
-def verify(paths: Paths, tasks: Sequence[str] | None = None) -> list[Item]:
+def verify(
+    paths: Paths, tasks: Sequence[str] | None = None, *, workdir: Path | None = None
+) -> list[Item]:
     """One item per rule and task; by default for every task in the ledger."""
-    facts = Facts(paths, Reader(paths.home, cache=False).state)
+    facts = Facts(paths, Reader(paths.home, cache=False).state, workdir)
     if tasks is None:
         return [item for task in facts.state.tasks() for item in _items(facts, task, named=False)]
     return [item for task in tasks for item in _items(facts, task, named=True)]
@@ -41,5 +44,7 @@ def _items(facts: Facts, task: str, *, named: bool) -> Iterator[Item]:
             rule=rule.name,
             passes=not found,
             inconclusive=bool(found) and all(breach.inconclusive for breach in found),
-            reason="; ".join(breach.problem for breach in found) or rule.holds,
+            reason="; ".join(
+                [breach.problem for breach in found] or [rule.holds, *remarks(history, rule, facts)]
+            ),
         )

@@ -1,12 +1,14 @@
-"""Which readings a pass rests on."""
+"""Which readings a pass rests on, and which ones count for nothing."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import NamedTuple, Protocol
 
 from flywheel.ledger import Event, Header
 from flywheel.protocol.history import History, since
 from flywheel.protocol.owns import covers
-from flywheel.protocol.readings import INCONCLUSIVE, Readings
+from flywheel.protocol.readings import Readings
+
+INCONCLUSIVE = "inconclusive"  # the reason on a reading that says nothing of the unit's work
 
 
 class Trees(Protocol):
@@ -44,3 +46,14 @@ def grounds(verdict: Event, history: History, header: Header, trees: Trees) -> G
             if changed is not None and not any(covers(header.owns, path) for path in changed):
                 return Grounds(other)
     return Grounds(own, out_of_sight=unseen)
+
+
+def quiet_commands(headers: Iterable[Header]) -> set[str]:
+    """The gates that must have the machine to themselves."""
+    return {
+        command
+        for h in headers
+        for gates, quiet in ((h.gates, h.quiet_gates), (h.live_gates, h.quiet_live_gates))
+        for number, command in enumerate(gates, 1)
+        if number in quiet
+    }

@@ -8,10 +8,11 @@ from flywheel.errors import Refusal
 from flywheel.ledger import IN_FLIGHT, Event, Header
 from flywheel.protocol import history as past
 from flywheel.protocol.history import History
-from flywheel.protocol.readings import Readings, passed
+from flywheel.protocol.passes import Trees, grounds
+from flywheel.protocol.readings import passed
 
 
-class Facts(Protocol):
+class Facts(Trees, Protocol):
     """What a rule may ask of the world outside the unit's own events."""
 
     def header(self, path: str) -> Header | None: ...
@@ -40,14 +41,14 @@ class Rule(NamedTuple):
     kinds: tuple[str, ...]
     check: Callable[[Case], Breach | None]
     holds: str  # what `verify` says when no event breaks it
+    remark: Callable[[Case], str] | None = None  # what it adds about an event that needed leeway
 
 
 def dispatch_matches_its_brief(case: Case) -> Breach | None:
     event, facts = case.event, case.facts
     kept = event.snapshot or event.brief
     if event.attempt.startswith("c"):
-        acknowledged = any(e.kind == "amended" and e.attempt == event.attempt for e in case.after)
-        if acknowledged or facts.prompt_hash(kept) == event.sha256:
+        if not event.sha256 or acknowledgement(case) or facts.prompt_hash(kept) == event.sha256:
             return None
         return Breach(
             f"the delta of {event.attempt} ({kept}) is missing or was edited",
@@ -56,6 +57,8 @@ def dispatch_matches_its_brief(case: Case) -> Breach | None:
         )
     if not (plan := past.plan(case.before)):
         return Breach(f"{event.attempt} was dispatched with no plan", "plan the unit first")
+    if not event.sha256:
+        return None  # logged by hand, with no claim about what was sent
     if event.snapshot and facts.prompt_hash(kept) not in (None, event.sha256):
         return Breach(f"the kept prompt of {event.attempt} was edited", f"restore {kept}")
     if plan.header and event.header:
@@ -70,23 +73,51 @@ def dispatch_matches_its_brief(case: Case) -> Breach | None:
     )
 
 
+def acknowledgement(case: Case) -> str:
+    attempt = case.event.attempt
+    notes = (e.note for e in case.after if e.kind == "amended" and e.attempt == attempt != "")
+    return next((f"acknowledged: delta for {attempt} not retained ({note})" for note in notes), "")
+
+
 def pass_has_readings(case: Case) -> Breach | None:
     event = case.event
-    if event.verdict != "pass":
+    if event.source == "external" and not (event.evidence and event.commit and event.session):
+        return Breach(
+            "an external reading lacks its evidence, commit or session",
+            "let `flywheel attest` write it",
+        )
+    if not _is_a_pass(event):
         return None
     if not (header := past.effective_header(case.before, case.facts.header)):
         return Breach("the unit has no planned brief", "plan it with `flywheel plan BRIEF`")
-    if problems := Readings.of(case.before, header, event.tree).shortfalls:
-        return Breach(
-            f"tree {event.tree[:7]} has not passed: {'; '.join(problems)}",
-            f"flywheel validate {event.task}" + (" --live" if header.live_gates else ""),
-        )
-    return None
+    readings, out_of_sight = grounds(event, case.before, header, case.facts)
+    if not (problems := readings.shortfalls):
+        return None
+    if out_of_sight:
+        problems.append("a tree to compare is in no repository here (see `verify --workdir`)")
+    return Breach(
+        f"tree {event.tree[:7]} has not passed: {'; '.join(problems)}",
+        f"flywheel validate {event.task}" + (" --live" if header.live_gates else ""),
+        inconclusive=out_of_sight,
+    )
+
+
+def attestation(case: Case) -> str:
+    if not (_is_a_pass(case.event) and any(event.source == "external" for event in case.before)):
+        return ""
+    header = past.effective_header(case.before, case.facts.header) or Header()
+    readings = grounds(case.event, case.before, header, case.facts).readings
+    evidence = {e.evidence for e in readings.gates.values() if e and e.source == "external"}
+    return f"attested: {', '.join(sorted(evidence))}" if evidence else ""
+
+
+def _is_a_pass(event: Event) -> bool:
+    return event.kind == "inspected" and event.verdict == "pass"
 
 
 def no_self_inspection(case: Case) -> Breach | None:
     session = case.event.session
-    if session in past.worker_sessions(case.before):
+    if session and session in past.worker_sessions(case.before):
         return Breach(
             f"session {session} worked on {case.event.task}, and cannot judge it",
             "use the lead's own --session",
@@ -101,9 +132,7 @@ def landing_has_a_pass(case: Case) -> Breach | None:
             return None
         return Breach(f"{task} has no landing to correct", f"flywheel land {task} --commit SHA")
     permitted = any(
-        (e.kind == "inspected" and e.verdict == "pass")
-        or (e.kind == "excepted" and e.commit == event.commit)
-        for e in case.before
+        _is_a_pass(e) or (e.kind == "excepted" and e.commit == event.commit) for e in case.before
     )
     if not permitted:
         return Breach(f"{task} has no inspected pass", inspect_first(task))
@@ -142,9 +171,21 @@ _JUDGEMENTS = ("inspected", "excepted", "land_corrected", "validated", "owns_che
 
 # In the order in which they refuse: a worker's inspection is T4, whatever its readings.
 RULES = [
-    Rule("T1", ("dispatched",), dispatch_matches_its_brief, "each dispatch matches its brief"),
+    Rule(
+        "T1",
+        ("dispatched",),
+        dispatch_matches_its_brief,
+        "each dispatch matches its brief",
+        acknowledgement,
+    ),
     Rule("T4", _JUDGEMENTS, no_self_inspection, "no worker judged its own work"),
-    Rule("T3", ("inspected",), pass_has_readings, "each pass rests on current readings"),
+    Rule(
+        "T3",
+        ("inspected", "validated", "owns_checked"),
+        pass_has_readings,
+        "each pass rests on current readings",
+        attestation,
+    ),
     Rule("T5", ("landed", "land_corrected"), landing_has_a_pass, "nothing landed without a pass"),
     Rule(
         "T8",
@@ -165,10 +206,18 @@ def enforce(history: History, event: Event, facts: Facts) -> None:
 
 
 def breaches(history: History, rule: Rule, facts: Facts) -> Iterator[Breach]:
+    return filter(None, map(rule.check, _cases(history, rule, facts)))
+
+
+def remarks(history: History, rule: Rule, facts: Facts) -> list[str]:
+    said = map(rule.remark, _cases(history, rule, facts)) if rule.remark else ()
+    return list(dict.fromkeys(filter(None, said)))
+
+
+def _cases(history: History, rule: Rule, facts: Facts) -> Iterator[Case]:
     for index, event in enumerate(history):
         if event.kind in rule.kinds:
-            if breach := rule.check(Case(event, history[:index], history[index + 1 :], facts)):
-                yield breach
+            yield Case(event, history[:index], history[index + 1 :], facts)
 
 
 def inspect_first(task: str) -> str:

@@ -5,11 +5,10 @@ Example:
 """
 
 import argparse
-import os
+from pathlib import Path
 
-from flywheel.cli._output import show
-from flywheel.cli._session import in_factory
-from flywheel.errors import UsageError
+from flywheel.cli._output import show, show_json
+from flywheel.cli._session import in_factory, required_session
 
 GROUP = "Measure and land"
 
@@ -20,16 +19,29 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("--verdict", required=True, choices=("pass", "rework", "scrap", "escalate"))
     add("--session", default="", help="who you are (default: $FLYWHEEL_SESSION)")
     add("--note", default="")
+    add("--commit", default="", help="judge this commit's tree, such as an attested one")
+    add("--workdir", type=Path, metavar="DIR", help="judge this checkout, not the unit's own")
+    add("--json", action="store_true", help="print the verdict as JSON")
 
 
 def run(args: argparse.Namespace) -> int:
     from flywheel.factory.gauges.inspect import inspect
 
-    if not (session := args.session or os.environ.get("FLYWHEEL_SESSION")):
-        raise UsageError("an inspection must say whose it is", fix="add --session NAME")
+    session = required_session(args, "an inspection")
     event = in_factory(
         args,
-        lambda factory: inspect(factory, args.task, args.verdict, session=session, note=args.note),
+        lambda factory: inspect(
+            factory,
+            args.task,
+            args.verdict,
+            session=session,
+            note=args.note,
+            commit=args.commit,
+            workdir=args.workdir,
+        ),
     )
-    show(f"{event.task} inspected: {event.verdict} (tree {event.tree[:7]})")
+    if args.json:
+        show_json(event)
+    else:
+        show(f"{event.task} inspected: {event.verdict} (tree {event.tree[:7]})")
     return 0

@@ -7,6 +7,7 @@ Example:
 """
 
 import argparse
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from flywheel.cli._output import show, show_json
@@ -23,6 +24,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("tasks", nargs="*", metavar="TASK")
     add("--all", action="store_true", help="every task in the ledger")
     add("--log", action="store_true", help="check the hash chain")
+    add("--workdir", type=Path, metavar="DIR", help="a clone that holds the measured trees")
     add("--json", action="store_true", help="print the result as JSON")
 
 
@@ -32,6 +34,8 @@ def run(args: argparse.Namespace) -> int:
 
     if not (args.tasks or args.all or args.log):
         raise UsageError("nothing to verify", fix="name tasks, or give --all or --log")
+    if args.workdir and not args.workdir.is_dir():
+        raise UsageError(f"{args.workdir} is not a directory", fix="check --workdir")
     paths = Paths.find(args.dir)
     chain = check_chain(paths.home) if args.log else None
     is_broken = chain is not None and not chain.intact
@@ -39,7 +43,7 @@ def run(args: argparse.Namespace) -> int:
     if (args.tasks or args.all) and not is_broken:  # rules mean nothing over a broken record
         from flywheel.factory.verify import verify
 
-        items = verify(paths, None if args.all else args.tasks)
+        items = verify(paths, None if args.all else args.tasks, workdir=args.workdir)
     failures = [item for item in items if not item.passes]
 
     if args.json:

@@ -7,9 +7,10 @@ from pathlib import Path
 from flywheel.factory.context import Factory
 from flywheel.factory.gauges.lead_edits import LeadEdits
 from flywheel.factory.gauges.places import recorded
+from flywheel.factory.landing.integration import integration_tip
 from flywheel.factory.trees.pool import Site
 from flywheel.factory.trees.work import Work
-from flywheel.ledger import IN_FLIGHT, Reader, State, Unit, parse_ts
+from flywheel.ledger import IN_FLIGHT, Reader, Unit, parse_ts
 from flywheel.paths import HOME
 from flywheel.protocol import history as past
 from flywheel.protocol.owns import covers, is_bookkeeping
@@ -39,31 +40,22 @@ class Authors:
         return min(owners, default="") or self._edits.author_of(path)
 
 
-async def integration_ref(factory: Factory) -> str:
-    """The ref whose commits are no unit's own, or ""."""
-    named = factory.config.integration.branch
-    refs = [
-        f"refs/{where}/{branch}"
-        for where in ("remotes/origin", "heads")
-        for branch in ([named] if named else ["main", "master"])
-    ]
-    commits = await factory.repo.resolve(*refs)
-    return next((ref for ref, commit in zip(refs, commits, strict=True) if commit), "")
+def written(factory: Factory, task: str) -> set[str]:
+    """What the unit's agent was seen to write, and what changed in its tree while it ran."""
+    return {path for event in past.since(factory.history(task), "planned") for path in event.wrote}
 
 
 async def committed_paths(factory: Factory, task: str, work: Work, head: str) -> set[str]:
     """What the unit's own commits changed since its base. A merge counts for what it adds."""
     if head == work.base:
         return set()
-    upstream = await integration_ref(factory)
+    _, upstream = await integration_tip(factory)
     paths = await _paths_in(factory, task, head, work.base, upstream)
-    if upstream.startswith("refs/heads/"):
-        # A local branch vouches for nothing that was committed to it while the agent was there.
-        suspects = set(past.written(factory.history(task))) - paths
-        if suspects and not work.site.is_ours:
-            suspects &= await _paths_in(factory, task, head, work.base)
-            others = _contemporaries(factory.state, task)
-            paths |= {p for p in suspects if not any(covers(u.owns, p) for u in others)}
+    # In a person's tree the agent may have committed to the integration branch itself.
+    if not work.site.is_ours and (suspects := written(factory, task) - paths):
+        suspects &= await _paths_in(factory, task, head, work.base)
+        others = _contemporaries(factory, task)
+        paths |= {path for path in suspects if not any(covers(u.owns, path) for u in others)}
     return paths
 
 
@@ -86,13 +78,13 @@ async def _paths_in(factory: Factory, task: str, head: str, *without: str) -> se
     return set(done.stdout.decode(errors="backslashreplace").split("\0")[:-1])
 
 
-def _contemporaries(state: State, task: str) -> list[Unit]:
-    """The other units of the task's tree that had not landed when it was dispatched."""
-    first = past.dispatches(state.history(task))[0]
-    began = parse_ts(first.ts) or 0
+def _contemporaries(factory: Factory, task: str) -> list[Unit]:
+    """The other units that have run and that had not landed when this one was planned."""
+    state = factory.state
+    began = parse_ts(past.since(state.history(task), "planned")[0].ts) or 0
     landings = takewhile(lambda e: (parse_ts(e.ts) or 0) > began, state.newest("landed"))
     units = (*state.open_units(), *(state.unit(event.task) for event in landings))
-    return [u for u in units if u and u.id != task and u.workdir == first.workdir]
+    return [unit for unit in units if unit and unit.id != task and unit.attempts]
 
 
 async def sibling_changes(factory: Factory, task: str, site: Site) -> dict[str, str]:
@@ -100,16 +92,16 @@ async def sibling_changes(factory: Factory, task: str, site: Site) -> dict[str, 
 
     Only the files that it was seen to write are looked at, however many worktrees there are.
     """
-    written: dict[Path, list[str]] = {}
-    for name in past.written(factory.history(task)):
-        if os.path.isabs(name) or name.startswith("../"):
-            file = Path(os.path.realpath(factory.trees.site_of(task).path / name))
+    by_tree: dict[Path, list[str]] = {}
+    for name in written(factory, task):
+        if os.path.isabs(name):
+            file = Path(os.path.realpath(name))
             tree = next((folder for folder in file.parents if (folder / ".git").exists()), None)
             if tree and tree != site.path:
-                written.setdefault(tree, []).append(str(file.relative_to(tree)))
+                by_tree.setdefault(tree, []).append(str(file.relative_to(tree)))
 
     found = {}
-    for tree, paths in written.items():
+    for tree, paths in by_tree.items():
         if await _common_dir(Git(tree)) == await _common_dir(site.tree.git):
             entries = await Git(tree).fields("status", "-z", "--no-renames", "-uall", "--", *paths)
             for path in (entry[3:].decode(errors="backslashreplace") for entry in entries):

@@ -1,6 +1,6 @@
 """Running gates in a tree, and making sure that they measured the tree they were given."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,10 +9,14 @@ import anyio
 from msgspec.structs import replace
 
 from flywheel.factory.context import Factory
+from flywheel.factory.gauges.pipelines import masked_failure, watched
+from flywheel.factory.gauges.places import recorded
+from flywheel.factory.gauges.quiet import HostBusy, alone, among_others
 from flywheel.factory.trees.environment import run_in
 from flywheel.factory.trees.pool import Site
 from flywheel.ledger import Event
 from flywheel.protocol.owns import is_bookkeeping
+from flywheel.protocol.passes import INCONCLUSIVE
 from flywheel.protocol.readings import some
 from flywheel.repo import Snapshot
 
@@ -28,22 +32,34 @@ class Bench:
     base: str
     evidence: Path
     litter: list[bytes] = field(default_factory=list)
+    by_others: Callable[[str], bool] = is_bookkeeping  # whether a change is not the gate's doing
 
-    async def read(self, gate: str, command: str) -> Event:
-        """Run one gate. Its reading is returned, not recorded."""
+    async def read(self, gate: str, command: str, *, quiet: bool = False) -> Event:
+        """Run one gate when its turn has come. Its reading is returned, not recorded."""
+        turn = alone if quiet else among_others
+        try:
+            async with turn(self.factory, self.template.task, gate) as note:
+                return await self._run(gate, command, note)
+        except HostBusy as busy:
+            unmeasured = replace(self.template, gate=gate, command=command)
+            return replace(unmeasured, reason=INCONCLUSIVE, note=str(busy))
+
+    async def _run(self, gate: str, command: str, note: str) -> Event:
         factory, site = self.factory, self.site
         ran = await run_in(
             factory,
             site,
-            command,
+            watched(command),
             task=self.template.task,
             base=self.base,
             log=self.evidence / f"gate-{gate}.log",
             timeout=factory.config.limits.gate_timeout,
         )
-        reason, note = "", ""
+        reason = ""
         if ran.rc is None:
             reason = "timeout" if ran.timed_out else "killed"
+        elif ran.rc and (masked := masked_failure(ran.log)):
+            reason, note = "masked", masked
         if changed := await self._undo_changes():
             reason, note = "changed-files", f"the gate changed {some(changed)}"
         return replace(
@@ -64,7 +80,7 @@ class Bench:
         if modified and self.site.is_ours:
             await self.site.tree.restore(modified, self.snapshot)
         paths = (name.decode(errors="backslashreplace") for name in modified)
-        return [path for path in paths if not is_bookkeeping(path)]
+        return [path for path in paths if not self.by_others(path)]
 
 
 @asynccontextmanager
@@ -101,6 +117,6 @@ def reading(
         attempt=attempt,
         tree=tree,
         commit=commit,
-        workdir="" if site.path == factory.paths.root else str(site.path),
+        workdir=recorded(factory, site.path),
         persona="supervisor",
     )

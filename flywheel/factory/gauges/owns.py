@@ -8,18 +8,25 @@ import anyio
 from msgspec.structs import replace
 
 from flywheel.factory.context import Factory
+from flywheel.factory.gauges.authors import Authors, committed_paths, sibling_changes, written
 from flywheel.factory.trees.work import Work
 from flywheel.ledger import ChangedFile, Event
 from flywheel.protocol import history as past
+from flywheel.protocol.owns import covers, is_bookkeeping
 from flywheel.protocol.readings import NO_CHANGE
 
 _MARKER = re.compile(rb"^(<{7}|>{7}) [0-9a-f]{40}", re.MULTILINE)
 _HEADING = re.compile(rb" {0,3}#{1,6}(\s|$)")
+_CHURN = {
+    "line endings only": ("--ignore-cr-at-eol",),
+    "whitespace only": ("--ignore-all-space", "--ignore-blank-lines"),
+}
 
 
 async def check_owns(factory: Factory, work: Work, template: Event) -> Event:
     """The `owns_checked` reading of `work`, not yet recorded."""
-    history = past.since(factory.history(template.task), "planned")
+    task = template.task
+    history = past.since(factory.history(task), "planned")
     conflicted = {path for event in history if event.kind == "rebased" for path in event.paths}
     changed = {change.path: work.site.path / os.fsdecode(change.name) for change in work.own}
 
@@ -28,15 +35,84 @@ async def check_owns(factory: Factory, work: Work, template: Event) -> Event:
         return [_size_up(path, file) for path, file in sorted(changed.items())], marked
 
     files, marked = await anyio.to_thread.run_sync(read_files)
-    did_nothing = not work.own and bool(factory.header(template.task).owns)
+    did_nothing = not work.own and bool(factory.header(task).owns)
+    strays, left_out = await _strays(factory, task, work)
+    found = await sibling_changes(factory, task, work.site)
+    if strays:
+        authors = Authors(factory, task, work.site)
+        found |= {path: authors.of(path) for path in strays}
+    outside = sorted(path for path, author in found.items() if not author)
+    churn = await _churn(factory, work, {*outside, *left_out})
+    if left_out:
+        outside.append(f"left uncommitted by the attempt commit: {', '.join(left_out)}")
     return replace(
         template,
         kind="owns_checked",
-        outside=(*work.outside, *(f"conflict markers left in {path}" for path in marked)),
+        outside=(*outside, *(f"conflict markers left in {path}" for path in marked)),
+        churn=churn or None,
         baselined=tuple(change.path for change in work.baselined),
+        attributed=tuple(f"{path} -> {author}" for path, author in sorted(found.items()) if author),
+        ignored=await _ignored(factory, task, work),
         files=tuple(files),
         reason=NO_CHANGE if did_nothing else "",
     )
+
+
+async def _strays(factory: Factory, task: str, work: Work) -> tuple[set[str], list[str]]:
+    """The unit's changes outside its owns; and apart, those that its branch is known to lack."""
+    history = past.since(factory.history(task), "planned")
+    finished = past.last(history, "finished")
+    uncommitted = finished.uncommitted if finished else ()
+    if work.site.is_ours and not (work.outside or uncommitted):
+        return set(), []
+    head = await work.site.tree.head() or work.base
+    dirty = {change.path for change in await factory.repo.diff(head, work.snapshot.tree)}
+    dirty.update(work.snapshot.unreadable)
+    strays = set(work.outside)
+    if strays - dirty:
+        strays &= dirty | await committed_paths(factory, task, work, head)
+    # Undoing a commit that came after the base leaves no difference from the base.
+    owns = factory.header(task).owns
+    undone = dirty.difference(change.path for change in work.baselined)
+    strays.update(path for path in undone if not covers(owns, path))
+    left_out = sorted(dirty.intersection(uncommitted))
+    return strays.difference(left_out), left_out
+
+
+async def _churn(factory: Factory, work: Work, outside: set[str]) -> dict[str, str]:
+    """Label the strays that an editor or a formatter probably made. It excuses none."""
+    edited = {c.path for c in work.strays if c.path in outside and c.old_mode == c.new_mode}
+    labels: dict[str, str] = {}
+    for label, flags in _CHURN.items() if edited else ():
+        rows = await factory.repo.git.fields(
+            "diff-tree", "-r", "-z", "--numstat", *flags, work.base, work.snapshot.tree
+        )
+        counts = (row.decode(errors="backslashreplace").split("\t", 2) for row in rows)
+        differing = {path for added, deleted, path in counts if (added, deleted) != ("0", "0")}
+        labels = dict.fromkeys(edited - differing, label) | labels
+    return dict(sorted(labels.items()))
+
+
+async def _ignored(factory: Factory, task: str, work: Work) -> tuple[str, ...]:
+    """Owned files, named in the brief or written by the agent, that git does not see."""
+    owns = factory.header(task).owns
+    named = {*owns, *written(factory, task)}.difference(change.path for change in work.own)
+    there = [
+        path
+        for path in sorted(named)
+        if covers(owns, path) and not is_bookkeeping(path) and _is_file_of(work.site.path, path)
+    ]
+    blobs = there and await factory.repo.resolve(*(f"{work.tree}:{path}" for path in there))
+    if not (unseen := [path for path, blob in zip(there, blobs, strict=True) if not blob]):
+        return ()
+    names = await work.site.tree.git.fields(
+        "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", *unseen
+    )
+    return tuple(name.decode(errors="backslashreplace") for name in names)
+
+
+def _is_file_of(tree: Path, path: str) -> bool:
+    return not os.path.isabs(path) and ".." not in path.split("/") and os.path.isfile(tree / path)
 
 
 def _has_markers(file: Path) -> bool:

@@ -7,12 +7,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from flywheel.factory.context import Factory
-from flywheel.factory.gauges.authors import integration_ref
+from flywheel.factory.landing.integration import fork_point, integration_tip
 from flywheel.factory.trees.work import Work
 from flywheel.ledger import Event
 from flywheel.protocol import history as past
 from flywheel.protocol.history import History
-from flywheel.protocol.readings import INCONCLUSIVE, describe, passed, some
+from flywheel.protocol.passes import INCONCLUSIVE
+from flywheel.protocol.readings import describe, passed, some
 
 _SEARCHED_BYTES = 1 << 20
 _PATH = re.compile(r"[\w@+./-]+")
@@ -77,8 +78,8 @@ async def base_drift(factory: Factory, task: str, work: Work) -> str:
     repo, head = factory.repo, await work.site.tree.head()
     if head == work.base or work.site.path == factory.paths.root:
         return ""
-    upstream = await integration_ref(factory) or work.base
-    fork = (await repo.git.run("merge-base", head, upstream, ok=(0, 1))).stdout.decode().strip()
+    _, upstream = await integration_tip(factory)
+    fork = upstream and await fork_point(factory, head, upstream)
     if fork in ("", work.base) or not await repo.is_ancestor(work.base, fork):
         return ""
     return (
