@@ -22,6 +22,8 @@ class Failed(Exception):
 class Sample:
     seconds: float
     peak_mb: float  # of the largest single process; never below ours, which a child inherits
+    cpu_seconds: float = 0
+    output: str = ""
 
 
 class Scratch:
@@ -56,8 +58,9 @@ class Scratch:
             seconds = time.perf_counter() - start
             process.returncode = os.waitstatus_to_exitcode(status)
             log.seek(0)
-            _require_success(argv, process.returncode, log.read().decode(errors="replace"))
-        return Sample(seconds, usage.ru_maxrss / 1024)
+            output = log.read().decode(errors="replace")
+        _require_success(argv, process.returncode, output)
+        return Sample(seconds, usage.ru_maxrss / 1024, usage.ru_utime + usage.ru_stime, output)
 
 
 @dataclass(frozen=True)
@@ -101,15 +104,27 @@ def compare(contenders: Sequence[Contender], *, rounds: int) -> None:
 
 def npm_package(name: str, version: str) -> Path:
     """The folder of an npm package, installed under .cache the first time."""
-    prefix = CACHE / f"{name}-{version}"
+    flags = ["--ignore-scripts", "--no-audit", "--no-fund", "--prefix"]
+    prefix = _installed(f"{name}-{version}", "npm", "install", f"{name}@{version}", *flags)
+    return prefix / "node_modules" / name
+
+
+def pip_package(name: str, version: str) -> Path:
+    """The folder to import a Python package from, installed under .cache the first time."""
+    pip = [sys.executable, "-m", "pip"]
+    return _installed(f"{name}-{version}", *pip, "install", f"{name}=={version}", "--target")
+
+
+def _installed(folder: str, *install: str) -> Path:
+    """`install` is a command that takes the place to install in as its last argument."""
+    prefix = CACHE / folder
     if not (prefix / "installed").exists():
         prefix.mkdir(parents=True, exist_ok=True)
-        flags = ["--ignore-scripts", "--no-audit", "--no-fund", "--prefix", str(prefix)]
-        argv = ["npm", "install", *flags, f"{name}@{version}"]
+        argv = [*install, str(prefix)]
         done = subprocess.run(argv, capture_output=True, text=True)
         _require_success(argv, done.returncode, done.stderr)
         (prefix / "installed").touch()
-    return prefix / "node_modules" / name
+    return prefix
 
 
 def _require_success(argv: Sequence[str | Path], status: int, output: str) -> None:
