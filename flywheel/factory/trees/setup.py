@@ -1,0 +1,257 @@
+"""Getting one of our trees ready: submodules, links, copies, installs and `worktree.setup`."""
+
+import os
+import re
+import shlex
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from flywheel.errors import FlywheelError, Refusal
+from flywheel.factory.context import Factory
+from flywheel.factory.logs import tail
+from flywheel.factory.trees import borrowed, imports, submodules
+from flywheel.factory.trees.environment import environment, run_in
+from flywheel.factory.trees.installs import (
+    ENVIRONMENTS,
+    Installed,
+    is_install,
+    is_manifest,
+    offline_install,
+)
+from flywheel.factory.trees.pool import Site
+from flywheel.ledger import Event, Header
+from flywheel.protocol.readings import some
+from flywheel.runtime import Ran
+
+_CHANGE_SETUP = "repair it, or change it with `flywheel config set worktree.setup COMMAND`"
+_FIX = "\n  fix: "
+_SCRIPT = re.compile(r"\s*(?:(?:node|python3?|bash|sh|pwsh)\s+)?([\w.][\w./-]*)(?=\s|$)")
+_BARE_PIP = re.compile(r"(?<![\w/.-])(pip3?|python[\d.]* -m pip) install")
+
+
+async def prepare(
+    factory: Factory, site: Site, headers: Sequence[Header], *, task: str, base: str
+) -> Event | None:
+    """Get one of our trees ready for the units with these headers.
+
+    Returns the `worktree_setup` event, with a `reason` if it failed, or None if nothing was to do.
+    """
+    preparation = _Preparation(factory, site, headers, task, base)
+    blank = preparation.event
+    try:
+        await preparation.run()
+    except (FlywheelError, OSError) as error:
+        reason, _, detail = str(error).partition("\n")
+        return replace(preparation.event, reason=reason, note=detail)
+    return None if preparation.event == blank else preparation.event
+
+
+def refusal(failed: Event) -> Refusal:
+    """The refusal for a preparation that failed."""
+    detail, _, fix = f"\n{failed.note}".partition(_FIX)
+    return Refusal("setup", (failed.reason + detail).strip(), fix=fix or _CHANGE_SETUP)
+
+
+async def changes_a_manifest(factory: Factory, base: str, tree: str) -> bool:
+    return any(is_manifest(change.path) for change in await factory.repo.diff(base, tree))
+
+
+async def is_outdated(factory: Factory, site: Site, header: Header, base: str, tree: str) -> bool:
+    """Whether a unit's work has left its tree's environment behind."""
+    setup = factory.config.worktree.setup
+    if not site.is_ours or not (setup or header.needs_state_install):
+        return False
+    if is_install(setup) and not await Installed(site.tree).is_current(setup):
+        return True
+    is_covered = is_install(setup) and not header.needs_state_install
+    return not is_covered and await changes_a_manifest(factory, base, tree)
+
+
+async def drop_traces(factory: Factory, site: Site, *, since: int, base: str, commit: str) -> None:
+    """After a red trial, remove the ignored files written `since` then (ns, by the disk's clock).
+
+    The environment is dear, so it stays unless the trial changed what it holds.
+    """
+    installed = Installed(site.tree)
+    is_tainted = await changes_a_manifest(factory, base, commit)
+    if is_tainted:
+        installed.forget()
+
+    def sweep(path: Path) -> None:
+        name = str(path.relative_to(site.path))
+        if path.name in ENVIRONMENTS or name in installed.products:
+            if is_tainted:
+                site.tree.remove([os.fsencode(name)])
+        elif os.path.lexists(path):
+            is_new = path.lstat().st_ctime_ns >= since
+            if path.is_dir() and not path.is_symlink():
+                for child in list(path.iterdir()):
+                    sweep(child)
+                is_new = is_new and not os.listdir(path)
+            if is_new:
+                site.tree.remove([os.fsencode(name)])
+
+    for name in await site.tree.ignored():
+        sweep(site.path / name)
+
+
+class _Preparation:
+    def __init__(
+        self, factory: Factory, site: Site, headers: Sequence[Header], task: str, base: str
+    ) -> None:
+        self._factory, self._site, self._headers, self._base = factory, site, headers, base
+        self._root, self._settings = factory.paths.root, factory.config.worktree
+        self.event = Event(task=task, kind="worktree_setup")
+
+    async def run(self) -> None:
+        site, headers = self._site, self._headers
+        if submodules.has_any(site.path) and not await submodules.fill_from(self._root, site.path):
+            fetched = await self._run(submodules.FROM_ORIGIN)
+            _require(fetched, "fetching the submodules", "git submodule update --init --recursive")
+        installs = _distinct(path for h in headers for path in h.needs_state_install)
+        self._link(_distinct(path for h in headers for path in h.needs_state_link), installs)
+        copies = (path for h in headers for path in h.needs_state_copy)
+        await self._copy(_distinct([*copies, *self._settings.carry]))
+        if installs:
+            await self._install_offline(installs)
+        if self._settings.setup:
+            await self._set_up(self._settings.setup)
+        await self._check_imports()
+
+    def _link(self, names: Sequence[str], installs: Sequence[str]) -> None:
+        tree = self._site.tree
+        for name in names:
+            if name in installs:
+                raise FlywheelError(
+                    f"{name} is both linked and installed, which would change the root's",
+                    fix=f"keep only `needs-state: {name} (install)`",
+                )
+            if Path(name).name in ENVIRONMENTS and is_install(self._settings.setup):
+                continue  # setup would install through the link, and gives the tree its own
+            borrowed.link(self._root, tree, name)
+            self.event = replace(self.event, linked=(*self.event.linked, name))
+            if escaped := tuple(borrowed.escapes(self._root, tree, name)):
+                self.event = replace(self.event, escaped=self.event.escaped + escaped)
+                problem = (
+                    f"needs-state link {name} holds links into the main checkout"
+                    f" ({len(escaped)}: {some(escaped)})"
+                )
+                fix = f"use `needs-state: {name} (install)`, so that gates test the tree's own code"
+                if self._settings.strict_links:
+                    raise FlywheelError(f"{problem}; refused by worktree.strict_links", fix=fix)
+                self._warn(f"{problem}; {fix}")
+
+    async def _copy(self, names: Sequence[str]) -> None:
+        tree = self._site.tree
+        for name in names:
+            await borrowed.copy(self._root, tree, name)
+            self.event = replace(self.event, copied=(*self.event.copied, name))
+            if await tree.git.fields("ls-files", "-z", "-o", "--exclude-standard", "--", name):
+                self._warn(f"needs-state copy {name} is not git-ignored in the worktree")
+
+    async def _install_offline(self, names: tuple[str, ...]) -> None:
+        if not (found := offline_install(self._site.path)):
+            raise FlywheelError(
+                f"{some(names)} cannot be installed: the tree has no lockfile at its root",
+                fix="commit the lockfile, or install with worktree.setup",
+            )
+        lockfile, command = found
+        self.event = replace(self.event, installed=names, install=command)
+        is_missing = not all((self._site.path / name).is_dir() for name in names)
+        if ran := await self._install(command, force=is_missing):
+            _require(ran, f"install `{command}`", "run it in your checkout, to fill the cache")
+        else:
+            self.event = replace(self.event, install=f"up to date ({lockfile})")
+
+    async def _set_up(self, setup: str) -> None:
+        self.event = replace(self.event, command=setup)
+        if is_install(setup):
+            ran = await self._install(setup)
+        else:
+            ran = await self._run(self._as_run(setup))
+        if not ran:
+            self.event = replace(self.event, rc=0, note="up to date: no manifest has changed")
+            return
+        self.event = replace(self.event, rc=ran.rc, duration_ms=ran.duration_ms, note=tail(ran.log))
+        slow = "give it longer with `flywheel config set worktree.setup_timeout 30m`, or repair it"
+        _require(ran, f"setup `{setup}`", slow if ran.timed_out else _CHANGE_SETUP)
+
+    def _as_run(self, setup: str) -> str:
+        tree = self._site.path
+        if (script := _SCRIPT.match(setup)) and ("/" in script[1] or script.start(1)):
+            if not (tree / script[1]).exists() and (self._root / script[1]).is_file():
+                found = shlex.quote(str(self._root / script[1]))
+                return setup[: script.start(1)] + found + setup[script.end(1) :]
+        if _BARE_PIP.search(setup) and "venv" not in setup and not (tree / ".venv").exists():
+            # With none of its own, pip would install this tree into the user's environment.
+            return (
+                "python3 -m venv .venv && echo '*' >.venv/.gitignore || exit\n"
+                f'export VIRTUAL_ENV="$PWD/.venv"; hash -r\n{setup}'
+            )
+        return setup
+
+    async def _install(self, command: str, *, force: bool = False) -> Ran | None:
+        """None if the tree already has what `command` would install."""
+        tree, installed = self._site.tree, Installed(self._site.tree)
+        if not force and await installed.is_current(command):
+            return None
+        self._factory.say(f"{self._who} installing: {command}")
+        snapshot, others = await tree.snapshot(), await installed.begin()
+        ran = await self._run(command)
+        # What an install does to tracked files (a committed `.egg-info`) is no unit's work.
+        if modified := (await tree.drift(snapshot))[0]:
+            await tree.restore(modified, snapshot)
+        if ran.ok:
+            await installed.finish(command, others)
+        return ran
+
+    async def _check_imports(self) -> None:
+        factory, site = self._factory, self._site
+        gates = [*factory.config.review.group_gates]
+        gates += [gate for h in self._headers for gate in h.gates + h.live_gates]
+        if not imports.names_python(gates, site.path):
+            return
+        env = environment(factory, site, self.event.task, self._base).applied_to(os.environ)
+        for python in set(imports.interpreters(gates, site.path, env)):
+            key = (python, os.path.realpath(os.path.dirname(python)))
+            if key in factory.trees.sound_pythons and not self.event.copied:
+                continue
+            said = tail((await self._run(imports.probe(python, self._root))).log, 1)
+            if said.startswith("imports "):
+                raise FlywheelError(
+                    f"the gates' Python ({python}) {said}, so they would test your checkout and"
+                    " not the unit's tree",
+                    fix="give each tree its own environment, and let gates name a plain `python`"
+                    " or `pytest`: flywheel init --setup 'pip install -e . pytest'",
+                )
+            factory.trees.sound_pythons.add(key)
+
+    async def _run(self, command: str) -> Ran:
+        return await run_in(
+            self._factory,
+            self._site,
+            command,
+            task=self.event.task,
+            base=self._base,
+            log=self._factory.paths.run(f"@slot-{self._site.slot}", "setup", ".log"),
+            timeout=self._settings.setup_timeout,
+        )
+
+    @property
+    def _who(self) -> str:
+        return self.event.task if self._site.slot else "the merge queue is"
+
+    def _warn(self, message: str) -> None:
+        if self._site.slot:  # the queue would only repeat what its units were told
+            self._factory.warn(message)
+
+
+def _require(ran: Ran, what: str, fix: str) -> None:
+    if not ran.ok:
+        raise FlywheelError(f"{what} failed ({ran.outcome})\n{tail(ran.log)}".strip(), fix=fix)
+
+
+def _distinct(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name.rstrip("/") for name in names))
