@@ -1,16 +1,18 @@
 """`flywheel init`: the `.flywheel` folder. Whatever is already there is left as it is."""
 
+import os
 import shutil
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from flywheel import config, files, streams
 from flywheel.errors import FlywheelError
+from flywheel.factory.toolchains import Detected, detect
 from flywheel.ledger import STATUS_END, STATUS_START, Reader, write_projections
 from flywheel.paths import BOARD, Paths
-from flywheel.repo import Repository
+from flywheel.repo import Git, Repository
 
 # Ignored by default, so that `git stash` or `git reset --hard` cannot take events away.
 _IGNORE = """\
@@ -46,7 +48,7 @@ _BOARD = f"""\
 @dataclass(frozen=True, kw_only=True)
 class Choices:
     gates: Sequence[str] = ()
-    setup: str = ""
+    setup: str | None = None  # None leaves it to detection
     model: str = ""
     variant: str = ""
     track: bool = False  # commit the ledger and the board
@@ -60,6 +62,8 @@ class Initialised:
     config: config.Config
     has_agent: bool
     has_commit: bool
+    detected: Detected
+    excluded: list[str]  # the toolchains' products that git did not ignore before
 
 
 async def init(directory: Path, choices: Choices = Choices()) -> Initialised:
@@ -71,7 +75,18 @@ async def init(directory: Path, choices: Choices = Choices()) -> Initialised:
         exclude = repo.root / await repo.git.text("rev-parse", "--git-path", "info/exclude")
         has_commit = bool(await repo.commit_of("HEAD"))
 
+    git = Git(paths.root)
+    # Trees hold only what is committed, so nothing else counts once there is a commit.
+    listing = ("--cached",) if has_commit else ("--cached", "--others", "--exclude-standard")
+    names = set(map(os.fsdecode, await git.fields("ls-files", "-z", *listing)))
+    detected = detect(paths.root, os.path.relpath(directory.resolve(), paths.root), names)
+    if not paths.config.exists():
+        setup = detected.setup if choices.setup is None else choices.setup
+        choices = replace(choices, gates=choices.gates or detected.gates, setup=setup or None)
     settings = _write_config(paths, choices)
+    excluded = await _unignored(git, detected)
+    for pattern in excluded:
+        _set_line(exclude, pattern, present=True)
     paths.briefs.mkdir(exist_ok=True)
     ignore = paths.home / ".gitignore"
     is_new = not ignore.exists() and not (paths.home / "events.jsonl").exists()
@@ -92,7 +107,26 @@ async def init(directory: Path, choices: Choices = Choices()) -> Initialised:
 
     worker = settings.worker()
     program = worker.command[0] if worker.command else streams.adapter(worker.adapter).program
-    return Initialised(paths, settings, bool(shutil.which(program)), has_commit)
+    return Initialised(paths, settings, bool(shutil.which(program)), has_commit, detected, excluded)
+
+
+async def _unignored(git: Git, detected: Detected) -> list[str]:
+    """What the project's tools make and git does not ignore would count as a unit's work."""
+    patterns = [pattern for toolchain in detected.toolchains for pattern in toolchain.products]
+    return [
+        pattern
+        for pattern in patterns
+        if (
+            await git.run(
+                "check-ignore",
+                "-q",
+                "--no-index",
+                f"./{detected.folder}/{pattern.replace('*', 'x')}",
+                env={"GIT_LITERAL_PATHSPECS": "0"},
+                ok=(0, 1, 128),
+            )
+        ).returncode
+    ]
 
 
 def _write_config(paths: Paths, choices: Choices) -> config.Config:
@@ -107,9 +141,9 @@ def _write_config(paths: Paths, choices: Choices) -> config.Config:
         )
     if choices.gates:
         document["review"] = (document.get("review") or {}) | {"group_gates": list(choices.gates)}
-    if choices.setup:
+    if choices.setup is not None:
         document["worktree"] = (document.get("worktree") or {}) | {"setup": choices.setup}
-    if not exists or choices.gates or choices.setup:
+    if not exists or choices.gates or choices.setup is not None:
         config.write_document(paths.config, document)
     return config.from_document(document)
 

@@ -26,7 +26,7 @@ class Toolchain:
     setup: str = ""
     gate: str = ""
     products: tuple[str, ...] = ()  # what its tools leave in a tree, as git's ignore patterns
-    programs: tuple[str, ...] = ()  # what must be on PATH
+    program: str = ""  # what must be on PATH
 
 
 @dataclass
@@ -107,7 +107,7 @@ def _look_in(root: Path, folder: str, tracked: Collection[str]) -> Detected:
             detected.doubts.append(str(doubt))
     makefile = here.text("GNUmakefile", "makefile", "Makefile")
     if not detected.gates and re.search(r"^([\w.-]+ +)*test( +[\w.-]+)* *:(?!:?=)", makefile, re.M):
-        detected.toolchains.append(Toolchain("make", gate="make test", programs=("make",)))
+        detected.toolchains.append(Toolchain("make", gate="make test", program="make"))
     return detected
 
 
@@ -157,7 +157,7 @@ def _python(here: _Folder) -> Toolchain | None:
         gate = ""
     products = (".venv/", "__pycache__/", "*.egg-info/")
     program = "python3" if tool == "pip" else tool
-    return Toolchain(f"Python ({tool})", " ".join(words), gate, products, (program,))
+    return Toolchain(f"Python ({tool})", " ".join(words), gate, products, program)
 
 
 def _python_gate(here: _Folder) -> str:
@@ -206,7 +206,7 @@ def _node(here: _Folder) -> Toolchain | None:
     if gate and "prepare" in scripts and not _HOOK_INSTALLER.search(str(scripts["prepare"])):
         gate = f"{tool} run prepare && {gate}"
     setup = frozen if tool in locked else free
-    return Toolchain(f"Node ({tool})", setup, gate, ("node_modules/",), (tool,))
+    return Toolchain(f"Node ({tool})", setup, gate, ("node_modules/",), tool)
 
 
 def _members_have_tests(here: _Folder) -> bool:
@@ -221,13 +221,13 @@ def _rust(here: _Folder) -> Toolchain | None:
     gate = "cargo test --workspace" if "workspace" in manifest else "cargo test"
     setup = "cargo fetch --locked" if "Cargo.lock" in here else ""
     products = ("target/",) if setup else ("target/", "Cargo.lock")
-    return Toolchain("Rust", setup, gate, products, ("cargo",))
+    return Toolchain("Rust", setup, gate, products, "cargo")
 
 
 def _go(here: _Folder) -> Toolchain | None:
     if "go.mod" not in here:
         return None
-    return Toolchain("Go", "go mod download", "go test ./...", programs=("go",))
+    return Toolchain("Go", "go mod download", "go test ./...", program="go")
 
 
 def _table(document: Any, *keys: str) -> dict[str, Any]:
@@ -236,7 +236,14 @@ def _table(document: Any, *keys: str) -> dict[str, Any]:
     return document if isinstance(document, dict) else {}
 
 
-_MARKERS = {"pyproject.toml", "setup.py", "requirements.txt", "package.json", "Cargo.toml", "go.mod"}
+_MARKERS = {
+    "pyproject.toml",
+    "setup.py",
+    "requirements.txt",
+    "package.json",
+    "Cargo.toml",
+    "go.mod",
+}
 _NODE_LOCKS = {
     "package-lock.json": "npm",
     "npm-shrinkwrap.json": "npm",

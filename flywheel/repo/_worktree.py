@@ -123,6 +123,13 @@ class Worktree:
             [entry[2:] for entry in entries if entry[:1] == b"?"],
         )
 
+    async def ignored(self) -> list[str]:
+        """The ignored files. A folder that holds nothing else is named in their place."""
+        names = await self.git.fields(
+            "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"
+        )
+        return [os.fsdecode(name).rstrip("/") for name in names]
+
     async def restore(self, names: Sequence[bytes], snapshot: Snapshot | None = None) -> None:
         env = snapshot.env if snapshot else None
         await self.git.run("checkout-index", "-f", "-z", "--stdin", stdin=_joined(names), env=env)

@@ -1,12 +1,17 @@
-"""Set flywheel up in this repository.
+"""Set flywheel up in this repository, and detect how the project is installed and tested.
 
 Example:
+  flywheel init
   flywheel init --gate 'make test' --setup 'npm ci'
 """
 
 import argparse
+from typing import TYPE_CHECKING
 
 from flywheel.cli._output import show, warn
+
+if TYPE_CHECKING:
+    from flywheel.factory.init import Initialised
 
 GROUP = "Start here"
 
@@ -14,7 +19,7 @@ GROUP = "Start here"
 def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--gate", action="append", default=[], metavar="CMD", help="a project gate; repeatable")
-    add("--setup", default="", metavar="CMD", help="prepares each new working tree")
+    add("--setup", metavar="CMD", help="prepares each working tree; '' for none")
     add("--model", default="", help="the worker's model (default: the agent's own choice)")
     add("--variant", default="", help="the worker's reasoning variant")
     add("--force", action="store_true", help="start flywheel.md afresh")
@@ -40,15 +45,42 @@ def run(args: argparse.Namespace) -> int:
         force=args.force,
     )
     done = anyio.run(init, Path(args.dir), choices)
-    config, worker = done.config, done.config.worker()
+    worker = done.config.worker()
     show(f"flywheel is set up in {done.paths.home}")
     show(f"  agent  {worker.adapter}, model {worker.model}")
-    show(f"  setup  {config.worktree.setup or 'none (set one with --setup CMD)'}")
-    for gate in config.review.group_gates or ["none (set one with --gate CMD)"]:
-        show(f"  gate   {gate}")
-    show("Next: flywheel plan BRIEF...")
+    _show_project(done)
+    show("Next: flywheel plan --list TODO.md, or flywheel plan BRIEF...")
     if not done.has_agent:
         warn(f"{worker.adapter} is not on PATH; install it before `flywheel run`")
     if not done.has_commit:
         warn("the repository has no commit yet; make one before `flywheel run`")
     return 0
+
+
+def _show_project(done: "Initialised") -> None:
+    import shlex
+    import shutil
+
+    found, setup = done.detected, done.config.worktree.setup
+    gates = done.config.review.group_gates
+    if found.toolchains:
+        where = "" if found.folder == "." else f" in {found.folder}"
+        show(f"  found  {', '.join(toolchain.name for toolchain in found.toolchains)}{where}")
+    show(f"  setup  {setup or 'none'}")
+    for gate in gates or ["none"]:
+        show(f"  gate   {gate}")
+    if done.excluded:
+        show(f"  git now ignores {' '.join(done.excluded)} (in .git/info/exclude)")
+    show("To change them: flywheel init --setup CMD --gate CMD")
+    for doubt in found.doubts if not (setup and gates) else ():
+        warn(f"cannot tell what to run: {doubt}")
+    if not gates and found.gates:
+        flags = ["--setup", found.setup] if found.setup and not setup else []
+        flags += [word for gate in found.gates for word in ("--gate", gate)]
+        warn(f"the config was kept, and has no gate; this fits: flywheel init {shlex.join(flags)}")
+    elif not gates:
+        warn("cannot tell how this project is tested; say how with `flywheel init --gate CMD`")
+    used = " ".join([setup, *gates]).split()
+    for program in (toolchain.program for toolchain in found.toolchains):
+        if program in used and not shutil.which(program):
+            warn(f"{program} is not on PATH; install it before `flywheel run`")

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import AbstractAsyncContextManager
+from functools import partial
 from itertools import islice
 
 from msgspec.structs import replace
@@ -11,6 +12,7 @@ from flywheel.concurrency import flocked
 from flywheel.factory.context import Factory
 from flywheel.factory.gauges.gates import open_bench, reading
 from flywheel.factory.trees.environment import prepare
+from flywheel.factory.trees.setup import drop_traces
 from flywheel.ledger import Event, Header
 from flywheel.protocol import history as past
 from flywheel.protocol.readings import passed
@@ -60,11 +62,14 @@ class Trials:
         if wanted() is not None:
             began = time.monotonic()
             site = await factory.trees.for_queue(commit)
+            since = (site.tree.git_dir / "index").stat().st_ctime_ns
+            drop = partial(drop_traces, factory, site, since=since, base=base, commit=commit)
             group = self._next_group()
             # Each trial has its own folder of evidence, whichever group its readings end up in.
             template = reading(factory, site, task=group, attempt="", tree=tree, commit=commit)
             setup = await prepare(factory, site, headers, task=group, base=base)
             if setup and setup.reason:
+                await drop()
                 failed = replace(template, gate="setup", command=setup.command, rc=setup.rc)
                 return [replace(failed, reason=setup.reason, note=setup.note)]
             snapshot = await site.tree.snapshot() if setup else None
@@ -73,6 +78,8 @@ class Trials:
                 while (command := wanted()) is not None:
                     self._known[keys[command]] = await bench.read(f"g{numbers[command]}", command)
             self.seconds = time.monotonic() - began
+            if not all(passed(self._known[key]) for key in keys.values() if key in self._known):
+                await drop()
 
         readings = []
         for key in keys.values():

@@ -1,11 +1,13 @@
 """What a tree's commands see, and getting the tree ready for them."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from flywheel.factory.context import Factory
-from flywheel.factory.logs import tail
 from flywheel.factory.trees.pool import Site
+from flywheel.factory.trees.setup import Preparation
+from flywheel.factory.trees.variables import own_tools
 from flywheel.ledger import Event, Header
 from flywheel.repo import REPOSITORY_VARIABLES
 from flywheel.runtime import Environment, Ran, run_command
@@ -20,7 +22,12 @@ def environment(factory: Factory, site: Site, task: str, base: str) -> Environme
         "FLYWHEEL_WORKTREE": str(site.path),
         "FLYWHEEL_SLOT": str(site.slot or 0),
     }
-    return Environment(set=variables, unset=REPOSITORY_VARIABLES)
+    # Python trusts bytecode by its source's size and second; the queue can try two commits in one.
+    defaults = {"PYTHONDONTWRITEBYTECODE": "1"} if site.slot == 0 else {}
+    common = Environment(set=variables, defaults=defaults, unset=REPOSITORY_VARIABLES)
+    if site.path == factory.paths.root:
+        return common
+    return common | own_tools(factory.paths.root, site.path, factory.config.worktree.setup)
 
 
 async def run_in(
@@ -46,19 +53,13 @@ async def prepare(
 
     Returns the `worktree_setup` event, with a `reason` if it failed, or None if nothing was to do.
     """
-    settings = factory.config.worktree
-    if not settings.setup:
-        return None
     log = factory.paths.run(f"@slot-{site.slot}", "setup", ".log")
-    ran = await run_in(
-        factory, site, settings.setup, task=task, base=base, log=log, timeout=settings.setup_timeout
-    )
-    return Event(
-        task=task,
-        kind="worktree_setup",
-        command=settings.setup,
-        rc=ran.rc,
-        reason="" if ran.ok else f"setup `{settings.setup}` failed ({ran.outcome})",
-        duration_ms=ran.duration_ms,
-        note=tail(log),
-    )
+    timeout = factory.config.worktree.setup_timeout
+    return await Preparation(
+        factory,
+        site,
+        headers,
+        task,
+        run=partial(run_in, factory, site, task=task, base=base, log=log, timeout=timeout),
+        environment=partial(environment, factory, site, task, base),
+    ).carry_out()

@@ -19,6 +19,7 @@ from flywheel import files
 from flywheel.concurrency import flocked
 from flywheel.config import Config
 from flywheel.errors import FlywheelError, Refusal
+from flywheel.factory.trees import borrowed, submodules
 from flywheel.ledger.writer import Ledger
 from flywheel.paths import POOL_MARKER, Paths
 from flywheel.protocol import history as past
@@ -64,6 +65,7 @@ class Pool:
         self._trees: dict[str, Worktree] = {}
         self._spent: dict[str, str] = {}  # tree -> its HEAD when we saw all of its work land
         self._adding = anyio.Lock()
+        self.sound_pythons: set[tuple[str, str]] = set()  # seen not to import the root's code
 
     @cached_property
     def folder(self) -> Path:
@@ -128,7 +130,9 @@ class Pool:
         site = self.at(self.folder / "0", 0)
         if not site.tree.exists:
             await self._add(site, commit)
+        borrowed.give_back(site.tree)
         await site.tree.reset(commit)
+        await submodules.clean(site.tree)
         return site
 
     @asynccontextmanager
@@ -196,9 +200,12 @@ class Pool:
     async def _recycle(self, site: Site, base: str, branch: str) -> None:
         if not site.tree.exists:
             await self._add(site, base)
-        elif (head := await site.tree.head()) != self._spent.pop(str(site.path), None):
-            await self._keep_work(site, head or base)
+        else:
+            borrowed.give_back(site.tree)
+            if (head := await site.tree.head()) != self._spent.pop(str(site.path), None):
+                await self._keep_work(site, head or base)
         await site.tree.reset(base, branch=branch)
+        await submodules.clean(site.tree)
 
     async def _keep_work(self, site: Site, head: str) -> None:
         """We did not see this tree's last user leave, so make sure that nothing in it is lost."""

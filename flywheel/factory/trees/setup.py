@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -12,7 +12,6 @@ from flywheel.errors import FlywheelError, Refusal
 from flywheel.factory.context import Factory
 from flywheel.factory.logs import tail
 from flywheel.factory.trees import borrowed, imports, submodules
-from flywheel.factory.trees.environment import environment, run_in
 from flywheel.factory.trees.installs import (
     ENVIRONMENTS,
     Installed,
@@ -23,29 +22,12 @@ from flywheel.factory.trees.installs import (
 from flywheel.factory.trees.pool import Site
 from flywheel.ledger import Event, Header
 from flywheel.protocol.readings import some
-from flywheel.runtime import Ran
+from flywheel.runtime import Environment, Ran
 
 _CHANGE_SETUP = "repair it, or change it with `flywheel config set worktree.setup COMMAND`"
 _FIX = "\n  fix: "
 _SCRIPT = re.compile(r"\s*(?:(?:node|python3?|bash|sh|pwsh)\s+)?([\w.][\w./-]*)(?=\s|$)")
 _BARE_PIP = re.compile(r"(?<![\w/.-])(pip3?|python[\d.]* -m pip) install")
-
-
-async def prepare(
-    factory: Factory, site: Site, headers: Sequence[Header], *, task: str, base: str
-) -> Event | None:
-    """Get one of our trees ready for the units with these headers.
-
-    Returns the `worktree_setup` event, with a `reason` if it failed, or None if nothing was to do.
-    """
-    preparation = _Preparation(factory, site, headers, task, base)
-    blank = preparation.event
-    try:
-        await preparation.run()
-    except (FlywheelError, OSError) as error:
-        reason, _, detail = str(error).partition("\n")
-        return replace(preparation.event, reason=reason, note=detail)
-    return None if preparation.event == blank else preparation.event
 
 
 def refusal(failed: Event) -> Refusal:
@@ -97,15 +79,32 @@ async def drop_traces(factory: Factory, site: Site, *, since: int, base: str, co
         sweep(site.path / name)
 
 
-class _Preparation:
+class Preparation:
     def __init__(
-        self, factory: Factory, site: Site, headers: Sequence[Header], task: str, base: str
+        self,
+        factory: Factory,
+        site: Site,
+        headers: Sequence[Header],
+        task: str,
+        *,
+        run: Callable[[str], Awaitable[Ran]],
+        environment: Callable[[], Environment],
     ) -> None:
-        self._factory, self._site, self._headers, self._base = factory, site, headers, base
+        self._factory, self._site, self._headers = factory, site, headers
+        self._run, self._environment = run, environment
         self._root, self._settings = factory.paths.root, factory.config.worktree
         self.event = Event(task=task, kind="worktree_setup")
 
-    async def run(self) -> None:
+    async def carry_out(self) -> Event | None:
+        blank = self.event
+        try:
+            await self._steps()
+        except (FlywheelError, OSError) as error:
+            reason, _, detail = str(error).partition("\n")
+            return replace(self.event, reason=reason, note=detail)
+        return None if self.event == blank else self.event
+
+    async def _steps(self) -> None:
         site, headers = self._site, self._headers
         if submodules.has_any(site.path) and not await submodules.fill_from(self._root, site.path):
             fetched = await self._run(submodules.FROM_ORIGIN)
@@ -213,7 +212,7 @@ class _Preparation:
         gates += [gate for h in self._headers for gate in h.gates + h.live_gates]
         if not imports.names_python(gates, site.path):
             return
-        env = environment(factory, site, self.event.task, self._base).applied_to(os.environ)
+        env = self._environment().applied_to(os.environ)
         for python in set(imports.interpreters(gates, site.path, env)):
             key = (python, os.path.realpath(os.path.dirname(python)))
             if key in factory.trees.sound_pythons and not self.event.copied:
@@ -227,17 +226,6 @@ class _Preparation:
                     " or `pytest`: flywheel init --setup 'pip install -e . pytest'",
                 )
             factory.trees.sound_pythons.add(key)
-
-    async def _run(self, command: str) -> Ran:
-        return await run_in(
-            self._factory,
-            self._site,
-            command,
-            task=self.event.task,
-            base=self._base,
-            log=self._factory.paths.run(f"@slot-{self._site.slot}", "setup", ".log"),
-            timeout=self._settings.setup_timeout,
-        )
 
     @property
     def _who(self) -> str:
