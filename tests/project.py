@@ -122,6 +122,14 @@ class Project:
         """Write a brief and plan it."""
         self.run("plan", self.brief(task, *turns, **header))
 
+    def passed(self, task, *turns, worktree=True, flags=(), **header):
+        """Plan a unit, run it with `flags`, validate it and give it the lead's pass."""
+        checks_in = [{"say": "PLAN order: write", **write(f"{task}.txt")}]  # so raises no signal
+        self.unit(task, *turns or [checks_in], **header)
+        self.run("run", task, *flags, *["--worktree"] * worktree)
+        self.run("validate", task)
+        self.run("inspect", task, "--verdict", "pass", "--session", "lead")
+
     @property
     def state(self):
         return Reader(self.home, cache=False).state

@@ -22,6 +22,7 @@ _WRITTEN_BY = {
     "land_corrected": "land --correct",
     "excepted": "land --exception",
     "allow_untriaged": "land --allow-untriaged",
+    "shipped": "ship",
     "sharded": "log --shard",
 }
 _PERSONAS = {"planned": "planner", "amended": "planner", "staffed": "lead"}

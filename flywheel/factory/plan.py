@@ -39,6 +39,8 @@ class Brief(NamedTuple):
     place: str  # where the user can correct it
     todo: str = ""  # the list that it was made from; its file is then ours to write
     digest: str = ""  # of its item in that list
+    issue: int = 0  # the issue that it was made from; its file is then ours to write
+    issue_url: str = ""
 
 
 async def plan(factory: Factory, sources: Sequence[Path], *, goal: str = "") -> Planned:
@@ -67,7 +69,7 @@ async def plan_briefs(
     """Plan all of `briefs`, or none if there is a problem with any. Returns their ids."""
     if goal:
         require_goal(factory.state, goal)
-    problems = [*problems, *await _lint_problems(factory, briefs)]
+    problems = [*problems, *await lint_problems(factory, briefs)]
     events = {brief.task: _planned(factory, brief, goal) for brief in briefs}
     async with factory.ledger.exclusive():
         problems += _need_problems(factory, briefs, events)
@@ -78,13 +80,13 @@ async def plan_briefs(
         for task in events:
             require_not_running(factory, task)
         for brief in briefs:
-            if brief.todo:
+            if brief.todo or brief.issue:
                 files.replace(brief.path, brief.data)
         await factory.record_by_task(events.values())
     return list(events)
 
 
-async def _lint_problems(factory: Factory, briefs: Sequence[Brief]) -> list[str]:
+async def lint_problems(factory: Factory, briefs: Sequence[Brief]) -> list[str]:
     """Each problem once, with the places that have it. Warnings are given on the way."""
     checkout = await Checkout.of(factory.repo)
     places: dict[str, list[str]] = {}
@@ -104,7 +106,10 @@ def _planned(factory: Factory, brief: Brief, goal: str) -> Event:
     goal = goal or (earlier.goal_id if earlier else "")
     name, header = factory.paths.relative(brief.path), parse_header(brief.data)
     event = plan_event("planned", brief.task, name, header, factory.session, goal=goal)
-    return replace(event, path=brief.todo, sha256=brief.digest)
+    issue, url = brief.issue, brief.issue_url
+    if not issue and earlier and earlier.issue and earlier.evidence.encode() in brief.data.split():
+        issue, url = earlier.issue, earlier.evidence  # edited, and still about that issue
+    return replace(event, path=brief.todo, sha256=brief.digest, issue=issue, evidence=url)
 
 
 def plan_event(

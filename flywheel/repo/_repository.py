@@ -154,15 +154,18 @@ class Repository:
             "commit-tree", tree, "-p", parent, stdin=message.encode(), env=_AS_FLYWHEEL
         )
 
-    async def commit_as_user(self, tree: str, parent: str, message: str) -> str:
-        """Make a commit with the user's identity and signing."""
+    async def commit_as_user(
+        self, tree: str, parent: str, message: str, *, merging: str = ""
+    ) -> str:
+        """Make a commit with the user's identity and signing. `merging` is a second parent."""
         if self._signs is None:  # commit-tree does not read this setting itself
             self._signs = (
                 await self.git.text("config", "--type=bool", "--default=false", "commit.gpgSign")
                 == "true"
             )
         sign = ["-S"] if self._signs else []
-        return await self.git.text("commit-tree", *sign, tree, "-p", parent, stdin=message.encode())
+        parents = ["-p", parent, *(["-p", merging] if merging not in ("", parent) else [])]
+        return await self.git.text("commit-tree", *sign, tree, *parents, stdin=message.encode())
 
     async def replay(self, base: str, commit: str, onto: str, *, contains_base: bool) -> Merge:
         """Put the change from `base` to `commit` on top of `onto`.

@@ -190,11 +190,16 @@ class MergeQueue:
             last = readings[-1]
             if passed(last) or last.command in required or last.command not in commands:
                 return readings
-            if await self.passes_on(stack.tip, last.command):
+            if await self._passes_on(stack.tip, last.command):
                 return readings
             commands.remove(last.command)  # it was red before these units came
 
-    async def passes_on(self, tip: str, command: str) -> bool:
+    async def is_red_itself(self, tip: str, red: Event) -> bool:
+        """Whether `red` is of one of the project's commands, which fails with no unit on top."""
+        is_the_projects = red.command in (*self.project_gates, self._factory.config.worktree.setup)
+        return is_the_projects and not await self._passes_on(tip, red.command)
+
+    async def _passes_on(self, tip: str, command: str) -> bool:
         return passed((await self.trials.run(tip, [command], base=tip))[-1])
 
     async def _landing_events(self, candidate: Candidate, stack: Stack, batch: str) -> list[Event]:
@@ -213,8 +218,7 @@ class MergeQueue:
 
     async def _turn_down(self, entry: _Entry, tip: str, red: Event) -> None:
         branch = self._target.branch
-        is_the_projects = red.command in (*self.project_gates, self._factory.config.worktree.setup)
-        if is_the_projects and not await self.passes_on(tip, red.command):
+        if await self.is_red_itself(tip, red):
             problem = f"{branch} is itself red: `{red.command}` fails at {tip[:7]}"
             entry.settle(Refusal("land", problem, fix=f"repair {branch}, then run this again"))
         else:
