@@ -8,7 +8,6 @@ import anyio
 
 from flywheel.errors import FlywheelError, Refusal
 from flywheel.factory.context import Factory
-from flywheel.factory.trees.pool import Site
 from flywheel.factory.trees.work import CHECKPOINTS, checkpoint, checkpoint_ref, survey
 from flywheel.ledger import format_ts
 from flywheel.protocol.readings import some
@@ -22,9 +21,10 @@ class Checkpoint:
     taken_at: str
 
 
-async def keep_checkpointing(factory: Factory, task: str, attempt: str, site: Site) -> None:
+async def keep_checkpointing(factory: Factory, task: str, attempt: str) -> None:
     """Until cancelled, checkpoint a running attempt in a tree of ours whenever it has changed."""
     every, kept = factory.config.limits.checkpoint_every, ""
+    site = factory.trees.site_of(task)
     while every and site.is_ours:
         await anyio.sleep(every)
         # The agent is changing the tree under us; what fails now is tried again next time.

@@ -104,6 +104,8 @@ def next_step(unit: Unit, history: History, header: Header, policy: Policy, *, k
             ending = past.last(history, "finished", "lost")
             assert ending
             if ending.kind == "lost" or exit_code(ending):
+                if left_a_first_job(history):
+                    return Resume(ending.reason)
                 return _after_failure(ending, recent)
         case "passed":
             verdict = past.since(history, "inspected", "reviewed")
@@ -133,10 +135,19 @@ def next_step(unit: Unit, history: History, header: Header, policy: Policy, *, k
     return Inspect(latest.tree) if policy.land else End(Exit.OK, "green")
 
 
+def left_a_first_job(history: History) -> bool:
+    """Whether the agent just abandoned a background job, and had not been resumed for one."""
+    endings = [event for event in history if event.kind in ("finished", "lost")]
+    if not endings or endings[-1].reason != "abandoned-job":
+        return False
+    was_resumed = endings[-1].attempt.startswith("c") and len(endings) > 1
+    return not (was_resumed and endings[-2].reason == "abandoned-job")
+
+
 def _after_failure(ending: Event, recent: History) -> Step:
     resumes = sum(event.kind == "dispatched" and event.cause == "resume" for event in recent)
     tried_here = any(event.kind == "dispatched" for event in recent)
-    cut_off = ending.kind == "lost" or ending.reason in ("interrupted", "abandoned-job")
+    cut_off = ending.kind == "lost" or ending.reason == "interrupted"
     if not tried_here or (cut_off and not resumes):
         return Resume(ending.reason)
     cause = f"the agent ended with {ending.reason}" + (f" (exit {ending.rc})" if ending.rc else "")

@@ -11,8 +11,8 @@ Example:
 import argparse
 
 from flywheel.cli._parsing import at_least, duration
-from flywheel.cli._session import in_factory
-from flywheel.errors import UsageError
+from flywheel.cli._session import Interrupted, in_factory
+from flywheel.errors import Exit, FlywheelError, Refusal, UsageError
 
 GROUP = "Start here"
 
@@ -26,7 +26,7 @@ _OF_A_WAVE = (
     "dry_run",
     "json",
 )
-_OF_AN_ATTEMPT = ("resume", "delta")
+_OF_AN_ATTEMPT = ("resume", "delta", "increment", "workdir")
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,8 +34,11 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("tasks", nargs="*", metavar="TASK")
     add("--worker", default="", help="a worker of the config (default: the first)")
     add("--model", default="", help="use this model in place of the worker's")
+    add("--force-model", action="store_true", help="resume on a model that is not approved")
     add("--base", default="", metavar="REF", help="start new trees from here")
     add("--allow-overlap", action="store_true", help="run beside a unit that owns the same paths")
+    add("--strict-brief", action="store_true", help="refuse a brief edited since it was planned")
+    add("--notify", metavar="CMD", help="run this on return, with $FLYWHEEL_FINISHED set")
     add("--start-timeout", type=duration, metavar="DUR", help="for the agent's first output")
     add("--stall-timeout", type=duration, metavar="DUR", help="for any sign of life after that")
     add("--session", default="", help="the lead's session (default: $FLYWHEEL_SESSION)")
@@ -54,11 +57,43 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
     add = parser.add_argument_group("a single attempt").add_argument
     add("--worktree", action="store_true", help="work in a tree of its own, not in the checkout")
+    add("--workdir", metavar="PATH", help="work in this existing tree, as it is")
+    add("--increment", type=at_least(1), metavar="N", help="do only this increment of the brief")
     add("--resume", action="store_true", help="continue the unit's agent session")
     add("--delta", metavar="FILE", help="send this correction in place of the brief")
 
 
 def run(args: argparse.Namespace) -> int:
+    attempt, reason, code = "-", "error", int(Exit.ERROR)
+    try:
+        attempt, reason, code = _run(args)
+        return code
+    except FlywheelError as error:
+        reason, code = _reason(error), error.exit_code
+        raise
+    finally:
+        if args.notify:
+            from flywheel.cli._notify import notify
+
+            tasks = ",".join(args.tasks) or "all"
+            notify(args.notify, f"{tasks} {attempt} reason={reason} exit={code:d}")
+
+
+def _reason(error: FlywheelError) -> str:
+    from flywheel.factory.attempts.draft import NoSession
+
+    reasons: dict[type[FlywheelError], str] = {
+        NoSession: "no-session",
+        UsageError: "usage",
+        Refusal: "refused",
+        Interrupted: "interrupted",
+    }
+    return next((reason for kind, reason in reasons.items() if isinstance(error, kind)), "error")
+
+
+def _run(args: argparse.Namespace) -> tuple[str, str, int]:
+    """Returns the attempt, the reason and the exit code."""
+
     def given(names: tuple[str, ...]) -> list[str]:
         return [n for n in names if getattr(args, n) is not None and getattr(args, n) is not False]
 
@@ -69,10 +104,11 @@ def run(args: argparse.Namespace) -> int:
     if misplaced := given(_OF_AN_ATTEMPT):
         flag = misplaced[0].replace("_", "-")
         raise UsageError(f"--{flag} is for a single attempt", fix=f"flywheel run TASK --{flag}")
-    return _wave(args)
+    code = _wave(args)
+    return "-", "incomplete" if code else "complete", code
 
 
-def _attempt(args: argparse.Namespace) -> int:
+def _attempt(args: argparse.Namespace) -> tuple[str, str, int]:
     from pathlib import Path
 
     from flywheel.factory.attempts.draft import Request
@@ -83,15 +119,20 @@ def _attempt(args: argparse.Namespace) -> int:
         task=args.tasks[0],
         worker=args.worker,
         model=args.model,
+        force_model=args.force_model,
         resume=args.resume,
+        increment=args.increment or 0,
+        strict_brief=args.strict_brief,
         delta=Path(args.dir, args.delta).resolve() if args.delta else None,
         worktree=args.worktree,
+        workdir=Path(args.dir, args.workdir).resolve() if args.workdir else None,
         base=args.base,
         allow_overlap=args.allow_overlap,
         start_timeout=args.start_timeout,
         stall_timeout=args.stall_timeout,
     )
-    return exit_code(in_factory(args, lambda factory: run(factory, request)))
+    ending = in_factory(args, lambda factory: run(factory, request))
+    return ending.attempt, ending.reason, exit_code(ending)
 
 
 def _wave(args: argparse.Namespace) -> int:
@@ -109,6 +150,8 @@ def _wave(args: argparse.Namespace) -> int:
         base=args.base,
         worker=args.worker,
         model=args.model,
+        force_model=args.force_model,
+        strict_brief=args.strict_brief,
         start_timeout=args.start_timeout,
         stall_timeout=args.stall_timeout,
     )

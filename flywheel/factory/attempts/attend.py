@@ -1,6 +1,7 @@
 """Seeing a dispatched attempt through to `finished`, whether or not this process dispatched it."""
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,11 +10,15 @@ import anyio
 from msgspec.structs import replace
 
 from flywheel import files
+from flywheel.concurrency import task_group
 from flywheel.errors import FlywheelError
 from flywheel.factory import logs
+from flywheel.factory.attempts.git_writes import GitChanges, account_for
 from flywheel.factory.attempts.manifest import Manifest, load_manifest
 from flywheel.factory.attempts.starts import with_restarts
+from flywheel.factory.checkpoints import keep_checkpointing
 from flywheel.factory.context import Activity, Factory
+from flywheel.factory.trees.pool import Site
 from flywheel.factory.trees.work import Work, checkpoint, commit_work, survey
 from flywheel.ledger import Event
 from flywheel.protocol import history as past
@@ -47,10 +52,17 @@ async def attend(factory: Factory, task: str, *, restart_silent: bool = False) -
         supervise, factory.host, manifest.job, recorder.transcript, manifest.limits, recorder.record
     )
     with factory.leases.hold(task, dispatched.attempt, dispatched.path):
-        try:
-            rc, stop = await with_restarts(factory, manifest, follow, after_silence=restart_silent)
-        except FileNotFoundError as error:
-            rc, stop = None, Stop("start-failed", str(error))
+        rc, stop = None, Stop("interrupted")
+        with suppress(anyio.get_cancelled_exc_class()):  # it comes again, after the record
+            async with task_group() as meanwhile:
+                meanwhile.start_soon(keep_checkpointing, factory, task, dispatched.attempt)
+                try:
+                    rc, stop = await with_restarts(
+                        factory, manifest, follow, after_silence=restart_silent
+                    )
+                except FileNotFoundError as error:
+                    rc, stop = None, Stop("start-failed", str(error))
+                meanwhile.cancel_scope.cancel()
         with anyio.CancelScope(shield=True):
             attended = await recorder.finish(rc, stop)
     await anyio.lowlevel.checkpoint_if_cancelled()
@@ -63,7 +75,7 @@ class _Recorder:
     def __init__(self, factory: Factory, manifest: Manifest) -> None:
         self._factory, self._manifest = factory, manifest
         self._task, self._attempt = manifest.context.task, manifest.context.attempt
-        self.transcript = Transcript(manifest.context)
+        self.transcript = Transcript(manifest.context, mask=factory.ledger.mask)
         recorded = past.since(factory.history(self._task), "dispatched")
         self._recorded = {(event.kind, event.signal) for event in recorded}
         self._activity = factory.activity[self._task] = Activity("agent", self._attempt)
@@ -81,10 +93,12 @@ class _Recorder:
 
     async def finish(self, rc: int | None, stop: Stop) -> Attended:
         # Trouble with the tree goes on the note: it must not cost the record of paid work.
-        work, trouble = None, ""
+        work, trouble, git = None, "", GitChanges()
         changed: tuple[str, ...] = ()
         try:
-            work, changed = await self._look_at_tree()
+            site = await self._factory.trees.kept_by(self._task)
+            git = await self._look_at_git(site)
+            work, changed = await self._look_at_tree(site)
         except (FlywheelError, OSError) as error:
             trouble = f"cannot read the tree: {error}"
         events = self.transcript.finish(
@@ -102,13 +116,34 @@ class _Recorder:
             events[at] = await self._keep(events[at], work) if work else _noted(events[at], trouble)
         except (FlywheelError, OSError) as error:
             events[at] = _noted(events[at], f"attempt commit failed: {error}")
+        events[at] = _noted(events[at], git.note)
+        if git.by_the_worker:
+            events.append(self._git_write(git.note))
         await self.record(events)
         self._activity.cost = 0
         return Attended(events[at], work)
 
-    async def _look_at_tree(self) -> tuple[Work, tuple[str, ...]]:
+    async def _look_at_git(self, site: Site) -> GitChanges:
+        stem, before = self._manifest.job.stem, self._manifest.git
+        try:
+            return await account_for(self._factory, self._task, site, stem, before)
+        except (FlywheelError, OSError) as error:
+            return GitChanges(f"cannot compare git with how it was at dispatch: {error}")
+
+    def _git_write(self, note: str) -> Event:
+        return Event(
+            task=self._task,
+            kind="signal",
+            attempt=self._attempt,
+            signal="git-write",
+            session=self.transcript.session,
+            path=self._manifest.context.run_path("jsonl"),
+            note=note,
+        )
+
+    async def _look_at_tree(self, site: Site) -> tuple[Work, tuple[str, ...]]:
         factory, before = self._factory, self._manifest.before
-        work = await survey(factory, self._task, await factory.trees.kept_by(self._task))
+        work = await survey(factory, self._task, site)
         if before == work.base:
             changes = [*work.own, *work.strays]
         else:
@@ -119,7 +154,12 @@ class _Recorder:
         """Commit a clean attempt in its own tree; checkpoint an unclean one."""
         factory, task, attempt = self._factory, self._task, self._attempt
         if finished.reason != "stop":
-            kept = await checkpoint(factory, task, attempt, work) if work.own else ""
+            is_prepared = not work.site.is_ours and work.site.path != factory.paths.root
+            kept = (
+                await checkpoint(factory, task, attempt, work)
+                if work.own and not is_prepared
+                else ""
+            )
             return replace(finished, checkpoint=kept)
         if not work.site.is_ours:
             return finished

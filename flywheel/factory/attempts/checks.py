@@ -6,9 +6,14 @@ from collections.abc import Awaitable, Callable
 from flywheel import streams
 from flywheel.config import Worker
 from flywheel.errors import FlywheelError, Refusal
+from flywheel.factory.attempts import prerequisites
 from flywheel.factory.attempts.draft import Draft
 from flywheel.factory.context import Factory
+from flywheel.files import text_of
 from flywheel.protocol import history as past
+from flywheel.protocol.brief import has_increment
+from flywheel.protocol.owns import overlap
+from flywheel.protocol.readings import some
 from flywheel.protocol.schedule import clash
 
 
@@ -42,6 +47,48 @@ async def base_needs_a_new_tree(factory: Factory, draft: Draft) -> None:
         raise Refusal("base", "--base only says where a new tree starts", fix="add --worktree")
 
 
+async def workdir_is_a_tree(factory: Factory, draft: Draft) -> None:
+    if not (path := draft.request.workdir):
+        return
+    if draft.request.worktree:
+        raise Refusal("workdir", "--workdir and --worktree each name a tree", fix="drop one")
+    tree, root = (factory.trees.at(folder).tree for folder in (path, factory.paths.root))
+    if not (tree.exists and tree.common_dir == root.common_dir):
+        raise Refusal(
+            "workdir",
+            f"{path} is not the top of a working tree of this repository",
+            fix="make one with `git worktree add PATH`, or use --worktree",
+        )
+    if path.parent == factory.trees.folder:
+        raise Refusal(
+            "workdir", f"{path} is one of the trees that flywheel recycles", fix="use --worktree"
+        )
+
+
+async def model_is_approved(factory: Factory, draft: Draft) -> None:
+    request, worker = draft.request, draft.worker
+    if request.force_model or not (draft.session and request.model):
+        return
+    previous = past.last(factory.history(draft.task), "dispatched")
+    approved = [fallback.model for fallback in worker.fallbacks if fallback.approved]
+    if request.model not in (worker.model, previous and previous.model, *approved):
+        raise Refusal(
+            "L-03",
+            f"{request.model} is neither the model of worker {worker.name} nor an approved"
+            " fallback, so the session may not go on with it",
+            fix="pass --force-model",
+        )
+
+
+async def increment_exists(factory: Factory, draft: Draft) -> None:
+    if (number := draft.request.increment) and not has_increment(text_of(draft.prompt), number):
+        raise Refusal(
+            "increment",
+            f"the brief of {draft.task} has no increment {number}",
+            fix=f'give it the heading "Increment {number}", or that item under "Increments"',
+        )
+
+
 def not_in_flight(factory: Factory, draft: Draft) -> None:
     unit = factory.state.unit(draft.task)
     if unit and unit.in_flight:
@@ -67,6 +114,52 @@ def no_clash(factory: Factory, draft: Draft) -> None:
             )
 
 
+def overlaps(factory: Factory, draft: Draft, workdir: str) -> list[str]:
+    """What the attempt will share with running units, for its `dispatched` note."""
+    notes: list[str] = []
+    for unit in factory.state.open_units():
+        if unit.in_flight and (draft.request.allow_overlap or unit.workdir == workdir):
+            ours, theirs = draft.header, factory.header(unit.id)
+            shared = {
+                "owns-overlap": list(filter(None, [overlap(ours.owns, theirs.owns)])),
+                "exclusive-overlap": [name for name in ours.exclusive if name in theirs.exclusive],
+                # In one tree, each unit's gate also measures the other's half-done work.
+                "shared-gate": [
+                    g for g in ours.gates if g in theirs.gates and unit.workdir == workdir
+                ],
+            }
+            notes += (f"{how}: {some(what)} with {unit.id}" for how, what in shared.items() if what)
+    return notes
+
+
+def money_left(factory: Factory, draft: Draft) -> float:
+    """The dollars that the attempt may spend under the unit's cap; 0 if there is no cap."""
+    if not (cap := factory.config.unit_cost_cap(draft.worker)):
+        return 0
+    spent = sum(event.cost for event in factory.history(draft.task))
+    if (left := round(cap - spent, 9)) <= 0:
+        owner = f"workers.{draft.worker.name}" if draft.worker.unit_cost_usd else "limits"
+        raise Refusal(
+            "unit-cost",
+            f"{draft.task} has cost ${spent:.4f}, and its cap is ${cap:.4f}",
+            fix=f"flywheel config set {owner}.unit_cost_usd DOLLARS",
+        )
+    return left
+
+
+def under_the_cost_cap(factory: Factory, draft: Draft) -> None:
+    money_left(factory, draft)
+
+
+def brief_is_as_planned(factory: Factory, draft: Draft) -> None:
+    if draft.amendment and draft.request.strict_brief:
+        raise Refusal(
+            "T1",
+            f"{draft.task}: {draft.amendment.note}",
+            fix=f"flywheel plan {draft.source}",
+        )
+
+
 def session_stays_with_its_adapter(factory: Factory, draft: Draft) -> None:
     previous = past.last(factory.history(draft.task), "dispatched")
     if draft.session and previous and previous.adapter not in ("", draft.worker.adapter):
@@ -80,11 +173,19 @@ def session_stays_with_its_adapter(factory: Factory, draft: Draft) -> None:
 # May be slow, and hold no lock.
 EARLY_CHECKS: list[Callable[[Factory, Draft], Awaitable[None]]] = [
     base_needs_a_new_tree,
+    workdir_is_a_tree,
+    model_is_approved,
+    prerequisites.variables_are_set,
+    prerequisites.gates_are_commands,
+    prerequisites.preflight_passes,
+    increment_exists,
     agent_is_there,
 ]
 # Look across units, so they are decided under the ledger-wide lock, and must be quick.
 LOCKED_CHECKS: list[Callable[[Factory, Draft], None]] = [
     not_in_flight,
     no_clash,
+    under_the_cost_cap,
     session_stays_with_its_adapter,
+    brief_is_as_planned,
 ]

@@ -2,13 +2,15 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 from msgspec.structs import replace
 
 from flywheel import files
 from flywheel.errors import FlywheelError, Refusal
-from flywheel.factory.attempts.checks import EARLY_CHECKS, LOCKED_CHECKS
+from flywheel.factory.attempts.checks import EARLY_CHECKS, LOCKED_CHECKS, overlaps
 from flywheel.factory.attempts.draft import Draft, Request, draft
+from flywheel.factory.attempts.git_writes import git_state
 from flywheel.factory.attempts.manifest import write_manifest
 from flywheel.factory.attempts.sessions import carried_plan
 from flywheel.factory.context import Factory
@@ -52,7 +54,10 @@ async def _site(factory: Factory, attempt: Draft) -> AsyncIterator[tuple[Site, s
     task, request = attempt.task, attempt.request
     history = factory.history(task)
     has_begun = bool(past.dispatches(history))
-    if has_begun and (
+    if request.workdir:
+        site = factory.trees.at(request.workdir)
+        yield site, await site.tree.head(), False
+    elif has_begun and (
         request.is_correction or (request.worktree and factory.trees.holds_tree(task))
     ):
         site = await settled_site(factory, task)
@@ -69,12 +74,25 @@ async def _site(factory: Factory, attempt: Draft) -> AsyncIterator[tuple[Site, s
 async def _starting_point(factory: Factory, named: str) -> str:
     branch = factory.config.integration.branch
     if not named and not branch:
-        return await factory.repo.require_commit()
+        return await _head_as_base(factory)
     for name in [named] if named else [f"refs/remotes/origin/{branch}", f"refs/heads/{branch}"]:
         if commit := await factory.repo.commit_of(name):
             return commit
     what = f"--base {named}" if named else f"integration.branch {branch}"
     raise Refusal("base", f"{what} names no commit", fix="check the name, or run `git fetch`")
+
+
+async def _head_as_base(factory: Factory) -> str:
+    head = await factory.repo.require_commit()
+    for name in ("origin/main", "origin/master", "main", "master"):
+        if trunk := await factory.repo.commit_of(name):
+            if not await factory.repo.is_ancestor(head, trunk):
+                factory.warn(
+                    f"the new tree starts from HEAD, which has commits that {name} lacks;"
+                    f" pass --base {name} to leave them out"
+                )
+            break
+    return head
 
 
 async def _require_base_in(factory: Factory, attempt: Draft, site: Site) -> None:
@@ -95,13 +113,11 @@ async def _dispatch_to(
     was_set_up = site.is_ours and await _set_up(factory, attempt, site, base)
     before, baseline = (base, {}) if is_new and not was_set_up else await dirt(factory, site)
 
-    if attempt.request.is_correction:
-        snapshot = paths.briefs / f"{task}.{attempt.attempt}.delta.txt"
-    else:
-        snapshot = paths.prompts / f"{task}.{attempt.attempt}.txt"
+    git = await git_state(factory, site, is_clean=is_new and not was_set_up)
+    snapshot, kept = _prompt_to_keep(factory, attempt)
     try:
-        files.replace(snapshot, attempt.prompt)
-        write_manifest(factory, attempt, site, base=base, before=before)
+        files.replace(snapshot, kept)
+        write_manifest(factory, attempt, site, base=base, before=before, git=git)
     except OSError as error:
         raise FlywheelError(
             f"cannot write the files of {task} {attempt.attempt}: {error}",
@@ -119,13 +135,14 @@ async def _dispatch_to(
         lead=factory.session,
         brief=paths.relative(snapshot) if attempt.request.is_correction else attempt.source,
         snapshot=paths.relative(snapshot),
-        sha256=brief.prompt_hash(attempt.prompt),
+        sha256=brief.prompt_hash(kept),
         header=attempt.header,
         path=paths.relative(paths.run(task, attempt.attempt, ".jsonl")),
         base=base,
         baseline=baseline,
         workdir="" if site.path == paths.root else str(site.path),
         slot=site.slot or 0,
+        increment=attempt.request.increment,
         cause=attempt.request.cause,
     )
     if attempt.amendment:
@@ -133,7 +150,20 @@ async def _dispatch_to(
     plan = carried_plan(factory.history(task), attempt.session, attempt.attempt)
     async with factory.ledger.exclusive():
         _check(factory, attempt)
+        if shared := overlaps(factory, attempt, dispatched.workdir):
+            dispatched = replace(dispatched, note="; ".join(shared))
+            factory.warn(f"{task}: {dispatched.note}")
         await factory.record(*filter(None, [attempt.amendment, dispatched, plan]))
+
+
+def _prompt_to_keep(factory: Factory, attempt: Draft) -> tuple[Path, bytes]:
+    """A correction is kept among the briefs, which git tracks, so it is kept without secrets."""
+    name, header = f"{attempt.task}.{attempt.attempt}", attempt.header
+    if not attempt.request.is_correction:
+        return factory.paths.prompts / f"{name}.txt", attempt.prompt
+    text = attempt.prompt.decode(errors="surrogateescape")
+    text = factory.ledger.mask.sparing(text, (*header.gates, *header.owns))
+    return factory.paths.briefs / f"{name}.delta.txt", text.encode(errors="surrogateescape")
 
 
 async def _set_up(factory: Factory, attempt: Draft, site: Site, base: str) -> bool:
@@ -152,10 +182,8 @@ async def _set_up(factory: Factory, attempt: Draft, site: Site, base: str) -> bo
 
 async def _record_refusal(factory: Factory, task: str, refusal: Refusal) -> None:
     newest = factory.history(task)[-1]
-    if refusal.rule != "suspended" and (newest.rule, newest.note) != (
-        refusal.rule,
-        refusal.problem,
-    ):
+    is_repeat = (newest.rule, newest.note) == (refusal.rule, factory.ledger.mask(refusal.problem))
+    if refusal.rule != "suspended" and not is_repeat:
         await factory.ledger.append(
             Event(task=task, kind="dispatch_refused", rule=refusal.rule, note=refusal.problem)
         )

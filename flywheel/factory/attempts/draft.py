@@ -18,6 +18,10 @@ from flywheel.protocol import history as past
 _DRIFT = "brief-drift: the brief was edited after it was planned"
 
 
+class NoSession(UsageError):
+    """There is nothing to resume."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Request:
     """What the lead, or a wave, asks for. Times are seconds, and None is the configured one."""
@@ -25,16 +29,26 @@ class Request:
     task: str
     worker: str = ""
     model: str = ""
+    force_model: bool = False  # resume on a model that the worker's config does not approve
     resume: bool = False
+    increment: int = 0  # do only this part of the brief
+    strict_brief: bool = False  # refuse a brief that was edited since it was planned
     delta: Path | None = None  # a correction that a person wrote; its header counts
     message: str = ""  # a correction that flywheel wrote; it has no header
     cause: str = ""  # why a wave sends the unit back
     worktree: bool = False
+    workdir: Path | None = None  # a tree that the lead prepared, with links resolved
     base: str = ""  # where a new branch starts
     allow_overlap: bool = False
     start_timeout: float | None = None
     stall_timeout: float | None = None
     set_aside: frozenset[str] = frozenset()  # project gates that were red before the unit came
+
+    def __post_init__(self) -> None:
+        if self.increment and self.is_correction:
+            raise UsageError(
+                "--increment starts a new session on the brief", fix="drop --resume and --delta"
+            )
 
     @property
     def is_correction(self) -> bool:
@@ -78,7 +92,7 @@ def draft(factory: Factory, request: Request) -> Draft:
             prompt = read_brief(factory.paths.root / plan.brief) + b"\n\n" + prompt
     else:
         if request.resume and not session:
-            raise UsageError(f"{task} has no agent session to resume", fix=f"flywheel run {task}")
+            raise NoSession(f"{task} has no agent session to resume", fix=f"flywheel run {task}")
         path = request.delta or default_delta(factory, task)
         source, prompt = factory.paths.relative(path), read_brief(path)
         header = past.corrected(factory.header(task), brief.parse_header(prompt))

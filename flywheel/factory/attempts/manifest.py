@@ -7,8 +7,10 @@ import msgspec
 
 from flywheel import config as configuration
 from flywheel import files, streams
-from flywheel.factory.attempts.checks import program_of
+from flywheel.factory.attempts.checks import money_left, program_of
 from flywheel.factory.attempts.draft import Draft
+from flywheel.factory.attempts.git_guard import guarded
+from flywheel.factory.attempts.git_writes import GitState
 from flywheel.factory.attempts.sessions import carried_plan, spent_by
 from flywheel.factory.context import Factory
 from flywheel.factory.trees.environment import environment
@@ -22,6 +24,7 @@ class Manifest(msgspec.Struct, frozen=True):
     context: streams.Context
     limits: Limits
     before: str  # the tree's contents at dispatch
+    git: GitState
 
 
 def load_manifest(paths: Paths, task: str, attempt: str) -> Manifest | None:
@@ -32,10 +35,13 @@ def load_manifest(paths: Paths, task: str, attempt: str) -> Manifest | None:
         return None
 
 
-def write_manifest(factory: Factory, draft: Draft, site: Site, *, base: str, before: str) -> None:
+def write_manifest(
+    factory: Factory, draft: Draft, site: Site, *, base: str, before: str, git: GitState
+) -> None:
     """Write the manifest, the agent's input, and any file that its command line names."""
     config, worker, request = factory.config, draft.worker, draft.request
     stem = factory.paths.run(draft.task, draft.attempt)
+    budget = money_left(factory, draft)
     adapter, history = streams.adapter(worker.adapter), factory.history(draft.task)
     command = adapter.command(
         streams.Launch(
@@ -47,6 +53,7 @@ def write_manifest(factory: Factory, draft: Draft, site: Site, *, base: str, bef
             session=draft.session,
             permission_mode=worker.permission_mode,
             max_turns=config.max_turns(worker),
+            budget_usd=budget,
             allowed_tools=worker.permitted_tools,
             denied_tools=worker.denied_tools,
             denied_commands=config.worker_policy.deny,
@@ -64,6 +71,7 @@ def write_manifest(factory: Factory, draft: Draft, site: Site, *, base: str, bef
             argv=(*program_of(factory, worker), *command.args),
             cwd=str(site.path),
             environment=environment(factory, site, draft.task, base)
+            | guarded(factory, stem)
             | Environment(set=command.env, defaults=command.env_defaults),
             input=f"{stem}.in",
             output=f"{stem}.jsonl",
@@ -87,10 +95,13 @@ def write_manifest(factory: Factory, draft: Draft, site: Site, *, base: str, bef
             stall=float(request.stall_timeout or worker.stall_timeout),
             linger=float(config.limits.linger),
             output_bytes=config.limits.run_file_bytes,
+            cost=budget,
         ),
         before=before,
+        git=git,
     )
-    lead = f"{command.preamble}{streams.lead_message(resume=bool(draft.session))}\n"
+    message = streams.lead_message(resume=bool(draft.session), increment=request.increment)
+    lead = f"{command.preamble}{message}\n"
     contents: dict[str, str | bytes] = {
         **command.files,
         manifest.job.input: lead.encode() + draft.prompt,

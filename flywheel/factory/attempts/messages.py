@@ -12,6 +12,12 @@ _LOG_LINES = 60
 
 
 def to_continue(reason: str) -> str:
+    if reason == "abandoned-job":
+        return (
+            "# TASK: continue\n\n"
+            "You stopped while a background job was running, and it was ended with your session."
+            " Run it again in the foreground, wait for its result, and finish the task.\n"
+        )
     return (
         "# TASK: continue\n\n"
         f"You were cut off ({reason}). Your files are as you left them. Look at what is done,"

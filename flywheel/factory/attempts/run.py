@@ -9,10 +9,14 @@ from flywheel.factory.attempts.messages import to_continue
 from flywheel.factory.context import Factory
 from flywheel.ledger import Event
 from flywheel.protocol import history as past
+from flywheel.protocol.steps import left_a_first_job
 
 
 async def run(factory: Factory, request: Request) -> Event:
-    """Run one attempt and return its `finished` event. An attempt left unwatched is taken up."""
+    """Run one attempt and return its `finished` event. An attempt left unwatched is taken up.
+
+    An agent that walks away from a background job is resumed, once.
+    """
     task = request.task
     with factory.working_on(task):
         unit = factory.state.unit(task)
@@ -22,7 +26,13 @@ async def run(factory: Factory, request: Request) -> Event:
             await dispatch(factory, _with_default_message(factory, request))
         if request.worktree and factory.trees.holds_tree(task):
             factory.trees.link(task, factory.trees.site_of(task))
-        return (await attend(factory, task)).ending
+        ending = (await attend(factory, task)).ending
+        if left_a_first_job(factory.history(task)):
+            message = to_continue(ending.reason)
+            again = replace(request, resume=True, message=message, delta=None, increment=0, base="")
+            await dispatch(factory, again)
+            ending = (await attend(factory, task)).ending
+        return ending
 
 
 def is_adoptable(factory: Factory, task: str) -> bool:

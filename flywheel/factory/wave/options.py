@@ -19,6 +19,8 @@ class Options:
     base: str = ""  # without `land`: start from here, not from the target's tip
     worker: str = ""
     model: str = ""
+    force_model: bool = False
+    strict_brief: bool = False
     start_timeout: float | None = None
     stall_timeout: float | None = None
 

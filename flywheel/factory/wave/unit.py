@@ -133,6 +133,8 @@ class UnitRun:
             task=self._task,
             worker=options.worker,
             model=options.model,
+            force_model=options.force_model,
+            strict_brief=options.strict_brief,
             worktree=True,
             base=base,
             resume=bool(message),
