@@ -9,6 +9,7 @@ from flywheel.errors import Exit
 from flywheel.ledger import Event, Header, Unit
 from flywheel.protocol import history as past
 from flywheel.protocol.history import History
+from flywheel.protocol.passes import INCONCLUSIVE
 from flywheel.protocol.readings import NO_CHANGE, Readings
 
 _CORRECTIONS = ("gates", "merge")  # the causes of a dispatch that count against --corrections
@@ -128,6 +129,9 @@ def next_step(unit: Unit, history: History, header: Header, policy: Policy, *, k
 
     readings = Readings.of(history, header, latest.tree)
     problems = readings.shortfalls
+    if unmeasured := [reading for reading in readings.failed if reading.reason == INCONCLUSIVE]:
+        if len(unmeasured) == len(problems):  # there is nothing that its agent could correct
+            return End(Exit.GATES, "; ".join(problems), again.partition(" --corrections")[0])
     if latest.reason == NO_CHANGE:
         problems.insert(0, "it changed none of the files it owns")
     if problems:

@@ -9,6 +9,7 @@ from flywheel.errors import FlywheelError, Refusal
 from flywheel.factory.attempts import prerequisites
 from flywheel.factory.attempts.draft import Draft
 from flywheel.factory.context import Factory
+from flywheel.factory.gauges.quiet import require_no_quiet_gate
 from flywheel.files import text_of
 from flywheel.protocol import history as past
 from flywheel.protocol.brief import has_increment
@@ -114,6 +115,10 @@ def no_clash(factory: Factory, draft: Draft) -> None:
             )
 
 
+def no_quiet_gate(factory: Factory, draft: Draft) -> None:
+    require_no_quiet_gate(factory)
+
+
 def overlaps(factory: Factory, draft: Draft, workdir: str) -> list[str]:
     """What the attempt will share with running units, for its `dispatched` note."""
     notes: list[str] = []
@@ -185,6 +190,7 @@ EARLY_CHECKS: list[Callable[[Factory, Draft], Awaitable[None]]] = [
 LOCKED_CHECKS: list[Callable[[Factory, Draft], None]] = [
     not_in_flight,
     no_clash,
+    no_quiet_gate,
     under_the_cost_cap,
     session_stays_with_its_adapter,
     brief_is_as_planned,

@@ -14,13 +14,13 @@ import anyio
 import msgspec
 
 from flywheel import files
-from flywheel.concurrency import flocked
 from flywheel.errors import Refusal
 from flywheel.factory.context import Factory
-from flywheel.ledger import format_ts, parse_ts
+from flywheel.ledger import SECOND, format_ts, parse_ts
 from flywheel.protocol.readings import some
 
 _POLL = 0.1
+_UNTIL_LEASED = 5 * SECOND  # an attempt takes its lease just after it is dispatched
 _markers = count(1)
 
 
@@ -68,7 +68,7 @@ async def alone(factory: Factory, task: str, gate: str) -> AsyncIterator[str]:
     """Hold off dispatches and other gates, and enter once those under way have ended."""
     lock, patience = _lock(factory), _Patience(factory, f"{task} gate {gate}")
     while True:
-        async with flocked(lock.with_name("@quiet.lock")):  # two must not replace one stale lock
+        async with factory.ledger.exclusive():  # so a dispatch is either recorded or refused
             if not (rival := _holder(lock)):
                 files.replace(lock, _record(task, gate))
                 break
@@ -172,4 +172,10 @@ def _busy(factory: Factory, task: str) -> list[str]:
     paths = factory.paths
     gates = (_holder(path) for path in paths.locks.glob("gates/*-*"))
     agents = (_holder(path, _Lease) for path in paths.leases.glob("*.json"))
-    return sorted({holder.task for holder in (*gates, *agents) if holder} - {task})
+    just_now = time.time_ns() - _UNTIL_LEASED
+    starting = (
+        unit.id
+        for unit in factory.state.open_units()
+        if unit.status == "dispatched" and (parse_ts(unit.updated_at) or 0) > just_now
+    )
+    return sorted({*starting, *(holder.task for holder in (*gates, *agents) if holder)} - {task})

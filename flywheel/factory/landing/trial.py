@@ -15,6 +15,7 @@ from flywheel.factory.trees.environment import prepare
 from flywheel.factory.trees.setup import drop_traces
 from flywheel.ledger import Event, Header
 from flywheel.protocol import history as past
+from flywheel.protocol.passes import quiet_commands
 from flywheel.protocol.readings import passed
 
 _GROUP = "group:land-"
@@ -75,8 +76,11 @@ class Trials:
             snapshot = await site.tree.snapshot() if setup else None
             async with open_bench(factory, site, snapshot, template, base=base) as bench:
                 numbers = {command: number for number, command in enumerate(keys, 1)}
+                quiet = quiet_commands(headers)
                 while (command := wanted()) is not None:
-                    self._known[keys[command]] = await bench.read(f"g{numbers[command]}", command)
+                    self._known[keys[command]] = await bench.read(
+                        f"g{numbers[command]}", command, quiet=command in quiet
+                    )
             self.seconds = time.monotonic() - began
             if not all(passed(self._known[key]) for key in keys.values() if key in self._known):
                 await drop()
@@ -123,7 +127,10 @@ def stand_ins(factory: Factory, tasks: Iterable[str] | None = None) -> list[str]
     gates: dict[str, None] = {}
     for task in tasks:
         header = past.effective_header(factory.history(task), factory.facts.header) or Header()
-        gates |= dict.fromkeys(gate for gate in header.gates if _NAMES_THE_BASE not in gate)
+        quiet = quiet_commands([header])  # each would stop the machine for every later batch
+        gates |= dict.fromkeys(
+            g for g in header.gates if _NAMES_THE_BASE not in g and g not in quiet
+        )
         if len(gates) >= _STAND_INS:
             break
     return list(gates)[:_STAND_INS]

@@ -13,6 +13,7 @@ from flywheel.factory.attempts.dispatch import dispatch
 from flywheel.factory.attempts.draft import Request
 from flywheel.factory.context import Activity, Factory
 from flywheel.factory.gauges.inspect import inspect
+from flywheel.factory.gauges.quiet import after_quiet_gates
 from flywheel.factory.gauges.validate import validate
 from flywheel.factory.landing.candidates import Candidate, Stack
 from flywheel.factory.landing.merge import reconcile_message, require_inspected_tree
@@ -145,7 +146,7 @@ class UnitRun:
             stall_timeout=options.stall_timeout,
             set_aside=self._wave.set_aside,
         )
-        await dispatch(self._factory, request)
+        await after_quiet_gates(self._factory, lambda: dispatch(self._factory, request))
 
     async def _base(self) -> str:
         """The target's tip, and on top of it the work of every need that has not landed."""
