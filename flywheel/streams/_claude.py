@@ -95,10 +95,18 @@ class _Block(Struct, gc=False):
     content: Raw = Raw()
 
 
+class _Usage(Struct, gc=False):
+    input_tokens: object = 0
+    output_tokens: object = 0
+    cache_read_input_tokens: object = 0
+    cache_creation_input_tokens: object = 0
+    output_tokens_details: object = None
+
+
 class _Message(Struct, gc=False):
     id: object = None
     content: list[_Block] | str | None = None
-    usage: object = None
+    usage: _Usage | None = None
 
 
 class _Line(Struct, gc=False):
@@ -113,6 +121,7 @@ class _Line(Struct, gc=False):
 
 
 _LINE = Decoder(_Line)
+_NO_INPUT, _NO_USAGE, _STEP = _Input(), _Usage(), Step()
 _OBJECT = Decoder(dict[str, Any])
 
 
@@ -143,34 +152,36 @@ class ClaudeParser(Parser):
                 return self._result(decode(_OBJECT, line) or {})
         return ()
 
-    def _assistant(self, line: _Line, message: _Message) -> Iterator[Observation]:
+    def _assistant(self, line: _Line, message: _Message) -> list[Observation]:
+        seen: list[Observation] = []  # this is the hot path, and a generator costs more
         if line.is_api_error_message is True:  # the CLI's words, not the model's
             self._api_error = as_text(line.error)
-            return
+            return seen
         main = not line.parent_tool_use_id
         blocks = message.content if isinstance(message.content, list) else ()
         for block in blocks:
             if block.type == "tool_use":
-                given = block.input if isinstance(block.input, _Input) else _Input()
+                given = block.input if isinstance(block.input, _Input) else _NO_INPUT
                 if block.name == "TaskStop":
                     remember(self._dismissed, as_text(given.task_id), None)
-                yield _call(block.id, block.name, given)
+                seen.append(_call(block.id, block.name, given))
             elif block.type == "text" and main and (text := as_text(block.text)):
-                aside = any(other.type == "tool_use" for other in blocks)
+                aside = len(blocks) > 1 and any(other.type == "tool_use" for other in blocks)
                 self._spoke |= not aside
-                yield Text(text, aside)
+                seen.append(Text(text, aside))
 
         reply = as_text(message.id)
         if reply in self._replies:
-            return
+            return seen
         if reply:
             remember(self._replies, reply, None)
-        usage = as_dict(message.usage)
+        usage = message.usage or _NO_USAGE
         # This was counted as the reply began, so only the input side is true.
-        yield Spent(_input_tokens(usage), provisional=True)
+        seen.append(Spent(_input_tokens(usage), 0, True))
         if main:
             self._api_error = ""
-            yield Step(_thinking(usage))
+            seen.append(Step(_thinking(usage)) if usage.output_tokens_details else _STEP)
+        return seen
 
     def _system(self, line: dict[str, Any]) -> Iterator[Observation]:
         task = as_text(line.get("task_id"))
@@ -233,10 +244,11 @@ class ClaudeParser(Parser):
                 ) + _output_tokens(usage.get("outputTokens"), usage.get("thinkingTokens"))
                 yield Spent(tokens, as_amount(usage.get("costUSD")))
         else:
-            usage = as_dict(line.get("usage"))
-            output = _output_tokens(usage.get("output_tokens"), _thinking(usage))
+            told = as_dict(line.get("usage"))
+            used = _Usage(*map(told.get, _Usage.__struct_fields__))
+            output = _output_tokens(used.output_tokens, _thinking(used))
             cost = self._total_cost - before
-            yield Spent(_input_tokens(usage) + output, cost, provisional=not usage)
+            yield Spent(_input_tokens(used) + output, cost, provisional=not told)
 
 
 def _call(call_id: object, name: object, given: _Input) -> Call:
@@ -292,11 +304,11 @@ def _limit(info: dict[str, Any]) -> Iterator[Limit]:
         yield max(limits, key=lambda w: (w.rejected and w.resets_at, w.utilization))
 
 
-def _input_tokens(usage: dict[str, Any]) -> Tokens:
+def _input_tokens(usage: _Usage) -> Tokens:
     return Tokens(
-        input=as_count(usage.get("input_tokens")),
-        cache_read=as_count(usage.get("cache_read_input_tokens")),
-        cache_write=as_count(usage.get("cache_creation_input_tokens")),
+        input=as_count(usage.input_tokens),
+        cache_read=as_count(usage.cache_read_input_tokens),
+        cache_write=as_count(usage.cache_creation_input_tokens),
     )
 
 
@@ -306,6 +318,5 @@ def _output_tokens(output: object, thinking: object) -> Tokens:
     return Tokens(output=max(as_count(output) - reasoning, 0), reasoning=reasoning)
 
 
-def _thinking(usage: dict[str, Any]) -> int:
-    details = usage.get("output_tokens_details")
-    return as_count(as_dict(details).get("thinking_tokens")) if details else 0
+def _thinking(usage: _Usage) -> int:
+    return as_count(as_dict(usage.output_tokens_details).get("thinking_tokens"))

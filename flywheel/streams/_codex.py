@@ -2,6 +2,7 @@
 
 import json
 import posixpath
+import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
@@ -31,6 +32,7 @@ from flywheel.streams._observations import (
 )
 
 _TOOLS = ("command_execution", "mcp_tool_call", "collab_tool_call", "web_search")
+_SIMPLY_QUOTED = re.compile(r"[\w/.-]*sh -l?c '([^']*)'")
 _LONGEST_UNWRAPPED = 1 << 15  # shlex is quadratic in the length of a word
 
 
@@ -181,6 +183,8 @@ def _call(item: _Item) -> Call:
 
 def _unwrapped(command: str) -> str:
     """What the model wrote, without the `bash -c` that codex puts around it."""
+    if simple := _SIMPLY_QUOTED.fullmatch(command):  # most are, and shlex is slow
+        return simple[1]
     with suppress(ValueError):
         match shlex.split(command) if len(command) < _LONGEST_UNWRAPPED else ():
             case [shell, "-c" | "-lc", script] if shell.endswith("sh"):

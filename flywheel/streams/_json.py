@@ -48,7 +48,7 @@ def as_amount(value: object) -> float:
 
 
 def as_count(value: object) -> int:
-    return int(as_amount(value))
+    return value if type(value) is int and 0 <= value < _TOO_BIG else int(as_amount(value))
 
 
 def as_dict(value: object) -> dict[str, Any]:

@@ -126,7 +126,8 @@ class Transcript:
     def finish(self, ending: Ending) -> list[Event]:
         """End the stream, and return the remaining events, `finished` among them."""
         self._read(self._lines.close())
-        self._observe(self._parser.close(ending.rc))
+        for seen in self._parser.close(ending.rc):
+            _HANDLERS[type(seen)](self, seen)
         activity = self._activity
         activity.settle()
         verdict = judge(
@@ -155,17 +156,15 @@ class Transcript:
         return files
 
     def _read(self, lines: list[bytes | None]) -> None:
+        read, handlers = self._parser.read, _HANDLERS
         for line in lines:
             self.retry_wait = 0.0
             if line is None:
                 self._skipped += 1
                 self._activity.settle()  # it may have been the answer that a call is waiting for
             else:
-                self._observe(self._parser.read(line))
-
-    def _observe(self, observations: Iterable[Observation]) -> None:
-        for seen in observations:
-            _HANDLERS[type(seen)](self, seen)
+                for seen in read(line):
+                    handlers[type(seen)](self, seen)
 
     def _on_started(self, seen: Started) -> None:
         self._result = None
@@ -195,7 +194,11 @@ class Transcript:
     def _on_call(self, seen: Call) -> None:
         self._latest = seen
         self._activity.begin(seen)
-        if self._activity.off_course and ("off-course", "") not in self._emitted:
+        if (
+            seen.effect == "read"
+            and self._activity.off_course
+            and ("off-course", "") not in self._emitted
+        ):
             self._emit("off-course", note=self._note(", ".join(self._activity.read_outside)))
             self._signal("off-course")
 
