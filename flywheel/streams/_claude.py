@@ -170,10 +170,9 @@ class ClaudeParser(Parser):
                 self._spoke |= not aside
                 seen.append(Text(text, aside))
 
-        reply = as_text(message.id)
-        if reply in self._replies:
-            return seen
-        if reply:
+        if reply := as_text(message.id):
+            if reply in self._replies:
+                return seen
             remember(self._replies, reply, None)
         usage = message.usage or _NO_USAGE
         # This was counted as the reply began, so only the input side is true.
@@ -305,11 +304,8 @@ def _limit(info: dict[str, Any]) -> Iterator[Limit]:
 
 
 def _input_tokens(usage: _Usage) -> Tokens:
-    return Tokens(
-        input=as_count(usage.input_tokens),
-        cache_read=as_count(usage.cache_read_input_tokens),
-        cache_write=as_count(usage.cache_creation_input_tokens),
-    )
+    read, written = usage.cache_read_input_tokens, usage.cache_creation_input_tokens
+    return Tokens(as_count(usage.input_tokens), 0, 0, as_count(read), as_count(written))
 
 
 def _output_tokens(output: object, thinking: object) -> Tokens:

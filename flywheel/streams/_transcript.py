@@ -177,7 +177,8 @@ class Transcript:
     def _on_step(self, seen: Step) -> None:
         self._result = None
         self.steps += 1
-        self._peak_reasoning = max(self._peak_reasoning, seen.reasoning)
+        if seen.reasoning:
+            self._peak_reasoning = max(self._peak_reasoning, seen.reasoning)
         if self.steps == _PLAN_BY_STEP:
             self._miss_plan()
 

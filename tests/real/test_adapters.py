@@ -16,6 +16,7 @@ REPLY = Tokens(input=100, output=20, cache_read=40)  # what the scripted model c
 
 MCP_SERVER = """\
 import json, sys
+open(sys.argv[1], "w").close()
 for request in map(json.loads, sys.stdin):
     if "id" in request:
         result = {
@@ -50,7 +51,8 @@ class Bench:
         return json.dumps([request["body"] for request in self.agents.requests()])
 
     def add_a_private_mcp_server(self):
-        home, program, args = self.agents.home, sys.executable, ["-c", MCP_SERVER]
+        home, program = self.agents.home, sys.executable
+        args = ["-c", MCP_SERVER, str(home / "mcp-started")]
         server = {"command": program, "args": args}
         (home / ".claude.json").write_text(json.dumps({"mcpServers": {"private": server}}))
         with (home / ".codex/config.toml").open("a") as config:
@@ -92,6 +94,7 @@ def test_a_correction_in_the_same_session(bench, adapter):
     assert "You are one worker among many" in bench.asked()
     assert "Indent with teaspoons." in bench.asked()
     assert "read_diary" not in bench.asked()
+    assert (bench.agents.home / "mcp-started").exists() == (adapter == "opencode")
     project.verify()
 
 
