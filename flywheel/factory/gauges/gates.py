@@ -8,13 +8,14 @@ from pathlib import Path
 import anyio
 from msgspec.structs import replace
 
+from flywheel import files
 from flywheel.factory.context import Factory
 from flywheel.factory.gauges.pipelines import masked_failure, watched
 from flywheel.factory.gauges.places import recorded
 from flywheel.factory.gauges.quiet import HostBusy, alone, among_others
-from flywheel.factory.trees.environment import run_in
+from flywheel.factory.trees.environment import prepare, run_in
 from flywheel.factory.trees.pool import Site
-from flywheel.ledger import Event
+from flywheel.ledger import Event, Header
 from flywheel.protocol.owns import is_bookkeeping
 from flywheel.protocol.passes import INCONCLUSIVE
 from flywheel.protocol.readings import some
@@ -27,15 +28,30 @@ class Bench:
 
     factory: Factory
     site: Site
-    snapshot: Snapshot | None  # None if the tree's own index describes it
+    snapshot: Snapshot
     template: Event  # what all of its readings share
     base: str
     evidence: Path
     litter: list[bytes] = field(default_factory=list)
     by_others: Callable[[str], bool] = is_bookkeeping  # whether a change is not the gate's doing
+    failed_setup: Event | None = None
+
+    async def set_up_again(self, header: Header) -> None:
+        """Bring the environment up to the unit's manifests. If that fails, so do the gates."""
+        task, attempt = self.template.task, self.template.attempt
+        if setup := await prepare(self.factory, self.site, [header], task=task, base=self.base):
+            await self.factory.ledger.append(replace(setup, attempt=attempt, reason=""))
+            await self._undo_changes()
+            self.failed_setup = setup if setup.reason else None
 
     async def read(self, gate: str, command: str, *, quiet: bool = False) -> Event:
         """Run one gate when its turn has come. Its reading is returned, not recorded."""
+        if setup := self.failed_setup:
+            log = self.evidence / f"gate-{gate}.log"
+            files.replace(log, f"{setup.reason}\n{setup.note}\n")
+            unmeasured = replace(self.template, gate=gate, command=command, rc=setup.rc)
+            path = self.factory.paths.relative(log)
+            return replace(unmeasured, reason="setup", note=setup.reason, path=path)
         turn = alone if quiet else among_others
         try:
             async with turn(self.factory, self.template.task, gate) as note:
@@ -90,6 +106,8 @@ async def open_bench(
     """Files that gates leave in our own trees go at the end, as one gate may build for the next."""
     task = template.task.replace("group:", "@")
     evidence = factory.paths.evidence / task / template.attempt
+    # With none, the tree's index describes it; but a gate may `git add` what it changes.
+    snapshot = snapshot or Snapshot(site.tree.git_dir / "index")
     bench = Bench(factory, site, snapshot, template, base, evidence)
     try:
         yield bench
@@ -99,11 +117,10 @@ async def open_bench(
         raise
     finally:
         if site.is_ours:
-            agents = snapshot.unreadable if snapshot else ()
             site.tree.remove(
                 name
                 for name in bench.litter
-                if name.decode(errors="backslashreplace") not in agents
+                if name.decode(errors="backslashreplace") not in snapshot.unreadable
             )
 
 

@@ -14,6 +14,7 @@ from flywheel.factory.gauges.gates import open_bench, reading
 from flywheel.factory.gauges.owns import check_owns
 from flywheel.factory.gauges.places import furnish, require_no_agent, visit
 from flywheel.factory.landing.integration import stacked
+from flywheel.factory.trees.setup import is_outdated
 from flywheel.factory.trees.work import Work, survey
 from flywheel.ledger import Event
 from flywheel.protocol.owns import covers, is_bookkeeping
@@ -90,6 +91,8 @@ async def _measure(
     async with open_bench(factory, site, work.snapshot, template, base=work.base) as bench:
         if not site.is_ours:
             bench.by_others = by_others
+        if await is_outdated(factory, site, header, work.base, work.snapshot.tree):
+            await bench.set_up_again(header)
         for gate, command in gates.items():
             if activity := factory.activity.get(task):
                 activity.action = command

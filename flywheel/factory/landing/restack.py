@@ -8,6 +8,7 @@ from flywheel.factory.landing.integration import fork_point, integration_tip, no
 from flywheel.factory.landing.rebase import record_move, settled_site
 from flywheel.factory.trees.environment import prepare
 from flywheel.factory.trees.pool import Site
+from flywheel.factory.trees.setup import refusal
 from flywheel.factory.trees.work import commit_work, survey
 from flywheel.ledger import Event
 from flywheel.protocol import history as past
@@ -90,6 +91,6 @@ async def _set_up_again(factory: Factory, site: Site, task: str, base: str) -> N
         await factory.ledger.append(replace(setup, reason=""))
         if setup.reason:
             raise FlywheelError(
-                f"{task} is rebased, but {setup.reason}\n{setup.note}".strip(),
+                f"{task} is rebased, but {refusal(setup).problem}",
                 fix=f"repair it and run it in {site.path}",
             )

@@ -35,6 +35,13 @@ def own_tools(root: Path, tree: Path, setup: str) -> Environment:
     )
 
 
+def pip_fence(root: Path, tree: Path, tools: Environment) -> Environment:
+    """Keeps an agent whose tree has no virtual environment from installing into the user's."""
+    if tree == root or "VIRTUAL_ENV" in tools.set:
+        return Environment()
+    return Environment(set={"PIP_PYTHON": str(tree / ".venv")})
+
+
 @cache
 def _roots_part(root: Path, path: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The entries of PATH that lie in the root: those of installed packages, and the others."""
