@@ -21,6 +21,8 @@ from flywheel.protocol.schedule import clash
 def program_of(factory: Factory, worker: Worker) -> tuple[str, ...]:
     """A relative path is the main checkout's, as the program need not be committed."""
     program, *args = worker.command or (streams.adapter(worker.adapter).program,)
+    if (found := shutil.which(program)) and found.startswith(f"{factory.paths.root}/"):
+        program = found  # trees do not have the root's tools on their PATH
     return (str(factory.paths.root / program) if "/" in program else program, *args)
 
 

@@ -17,6 +17,8 @@ from flywheel.factory.context import Factory
 from flywheel.factory.landing.rebase import settled_site
 from flywheel.factory.trees.environment import prepare
 from flywheel.factory.trees.pool import Site
+from flywheel.factory.trees.setup import changes_a_manifest
+from flywheel.factory.trees.setup import refusal as setup_refusal
 from flywheel.factory.trees.work import dirt
 from flywheel.ledger import Event
 from flywheel.protocol import brief
@@ -171,12 +173,9 @@ async def _set_up(factory: Factory, attempt: Draft, site: Site, base: str) -> bo
     if not setup:
         return False
     await factory.ledger.append(replace(setup, attempt=attempt.attempt, reason=""))
-    if setup.reason:
-        raise Refusal(
-            "setup",
-            "\n".join(filter(None, (setup.reason, setup.note))),
-            fix="repair it, or change it with `flywheel config set worktree.setup COMMAND`",
-        )
+    # A unit that broke setup with its own manifest needs its agent to mend that.
+    if setup.reason and not await changes_a_manifest(factory, base, await site.tree.head()):
+        raise setup_refusal(setup)
     return True
 
 

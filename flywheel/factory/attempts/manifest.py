@@ -15,6 +15,7 @@ from flywheel.factory.attempts.sessions import carried_plan, spent_by
 from flywheel.factory.context import Factory
 from flywheel.factory.trees.environment import environment
 from flywheel.factory.trees.pool import Site
+from flywheel.factory.trees.variables import pip_fence
 from flywheel.paths import Paths
 from flywheel.runtime import Environment, Job, Limits
 
@@ -65,12 +66,14 @@ def write_manifest(
             settings=_settings(adapter),
         )
     )
+    tools = environment(factory, site, draft.task, base)
     manifest = Manifest(
         job=Job(
             stem=str(stem),
             argv=(*program_of(factory, worker), *command.args),
             cwd=str(site.path),
-            environment=environment(factory, site, draft.task, base)
+            environment=tools
+            | pip_fence(factory.paths.root, site.path, tools)
             | guarded(factory, stem)
             | Environment(set=command.env, defaults=command.env_defaults),
             input=f"{stem}.in",
