@@ -37,14 +37,14 @@ def origin(history: History) -> Event | None:
     return next((e for e in reversed(history) if e.kind == "planned" and e.path), None)
 
 
-def list_to_spare(history: History, header: Header) -> str:
+def list_to_spare(history: History, owns: tuple[str, ...]) -> str:
     """The to-do list that the unit came from, unless it owns that by name.
 
     The list is its author's, who may be editing it, and agents that tick neighbouring lines
     conflict. So a unit's edits to it neither land nor count against it.
     """
     planned = origin(history)
-    return planned.path if planned and planned.path not in header.owns else ""
+    return planned.path if planned and planned.path not in owns else ""
 
 
 def _sets_the_brief(event: Event) -> bool:

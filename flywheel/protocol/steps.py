@@ -120,9 +120,14 @@ def next_step(unit: Unit, history: History, header: Header, policy: Policy, *, k
 
     rounds = sum(event.cause in _CORRECTIONS for event in past.dispatches(history))
     may_correct = rounds < policy.corrections
+    # A conflict is no fault of the unit's, so it does not matter what its gates have used up.
+    may_merge = sum(e.cause == "merge" for e in past.dispatches(history)) < policy.corrections
     again = f"flywheel run {task}{' --land' if policy.land else ''} --corrections {rounds + 1}"
     latest = past.last(recent, "finished", "owns_checked", "rebased")
+    if not latest and (moved := past.last(history, "dispatched", "rebased")) and moved.paths:
+        latest = moved if moved.cause and may_merge else None  # its agent has not heard of it yet
     if latest and latest.kind == "rebased" and latest.cause:
+        may_correct = may_merge if latest.paths else may_correct
         return Reconcile(latest) if may_correct else End(Exit.GATES, latest.note, again)
     if not latest or latest.kind != "owns_checked":
         return Measure()

@@ -5,7 +5,7 @@ from textwrap import indent
 from flywheel.factory.logs import tail
 from flywheel.ledger import Event, Header
 from flywheel.paths import Paths
-from flywheel.protocol.readings import NO_CHANGE, Readings, describe, some
+from flywheel.protocol.readings import CONFLICTED, NO_CHANGE, Readings, describe, some
 
 _TITLE = "# TASK: correct your work"
 _LOG_LINES = 60
@@ -30,10 +30,12 @@ def to_fix(paths: Paths, header: Header, readings: Readings) -> str:
     if owns := readings.owns:
         if owns.reason == NO_CHANGE:
             parts.append("You changed none of the files that you own, so the task is not done.")
-        if owns.outside:
+        if conflicted := [path for path in owns.outside if path.startswith(CONFLICTED)]:
+            parts.append(_to_resolve(conflicted))
+        if strays := [path for path in owns.outside if not path.startswith(CONFLICTED)]:
             parts.append(
                 "These changes cannot land. Put each file back as it was (`git show HEAD:PATH`"
-                f" prints it), or delete it if it is new:\n\n{_quoted(some(owns.outside, 50))}"
+                f" prints it), or delete it if it is new:\n\n{_quoted(some(strays, 50))}"
             )
     return _message(header, parts)
 
@@ -41,11 +43,18 @@ def to_fix(paths: Paths, header: Header, readings: Readings) -> str:
 def to_reconcile(paths: Paths, header: Header, rebased: Event, failed: list[Event]) -> str:
     parts = ["Other work landed before yours, and your tree now holds both."]
     if rebased.paths:
-        parts.append(
-            "The two conflict in these files. Resolve each so that both changes keep working,"
-            f" and leave no conflict marker:\n\n{_quoted(some(rebased.paths, 50))}"
-        )
+        parts.append(_to_resolve(list(rebased.paths)))
     return _message(header, parts + [_failure(paths, reading) for reading in failed])
+
+
+def _to_resolve(paths: list[str]) -> str:
+    return (
+        "Your work conflicts with what has landed in these files. Resolve each so that both"
+        f" changes keep working, and leave no conflict marker:\n\n{_quoted(some(paths, 50))}\n\n"
+        "A file that has no markers was deleted or moved by one side and changed by the other, so"
+        " decide whether it stays; or it is binary, and your change to it must be made again."
+        " A file whose name ends in `~` and a commit id needs a proper name."
+    )
 
 
 def _failure(paths: Paths, reading: Event) -> str:

@@ -9,13 +9,13 @@ from msgspec.structs import replace
 
 from flywheel.factory.context import Factory
 from flywheel.factory.gauges.authors import Authors, committed_paths, sibling_changes, written
+from flywheel.factory.gauges.conflicts import unresolved
 from flywheel.factory.trees.work import Work
 from flywheel.ledger import ChangedFile, Event
 from flywheel.protocol import history as past
 from flywheel.protocol.owns import covers, is_bookkeeping
 from flywheel.protocol.readings import NO_CHANGE
 
-_MARKER = re.compile(rb"^(<{7}|>{7}) [0-9a-f]{40}", re.MULTILINE)
 _HEADING = re.compile(rb" {0,3}#{1,6}(\s|$)")
 _CHURN = {
     "line endings only": ("--ignore-cr-at-eol",),
@@ -26,15 +26,10 @@ _CHURN = {
 async def check_owns(factory: Factory, work: Work, template: Event) -> Event:
     """The `owns_checked` reading of `work`, not yet recorded."""
     task = template.task
-    history = past.since(factory.history(task), "planned")
-    conflicted = {path for event in history if event.kind == "rebased" for path in event.paths}
     changed = {change.path: work.site.path / os.fsdecode(change.name) for change in work.own}
-
-    def read_files() -> tuple[list[ChangedFile], list[str]]:
-        marked = [path for path in changed if path in conflicted and _has_markers(changed[path])]
-        return [_size_up(path, file) for path, file in sorted(changed.items())], marked
-
-    files, marked = await anyio.to_thread.run_sync(read_files)
+    files = await anyio.to_thread.run_sync(
+        lambda: [_size_up(path, file) for path, file in sorted(changed.items())]
+    )
     did_nothing = not work.own and bool(factory.header(task).owns)
     strays, left_out = await _strays(factory, task, work)
     found = await sibling_changes(factory, task, work.site)
@@ -48,7 +43,7 @@ async def check_owns(factory: Factory, work: Work, template: Event) -> Event:
     return replace(
         template,
         kind="owns_checked",
-        outside=(*outside, *(f"conflict markers left in {path}" for path in marked)),
+        outside=(*outside, *await unresolved(factory, task, work)),
         churn=churn or None,
         baselined=tuple(change.path for change in work.baselined),
         attributed=tuple(f"{path} -> {author}" for path, author in sorted(found.items()) if author),
@@ -73,7 +68,7 @@ async def _strays(factory: Factory, task: str, work: Work) -> tuple[set[str], li
         strays &= dirty | await committed_paths(factory, task, work, head)
     # Undoing a commit that came after the base leaves no difference from the base.
     owns = factory.header(task).owns
-    undone = dirty.difference(change.path for change in work.baselined)
+    undone = dirty.difference(change.path for change in (*work.baselined, *work.bookkeeping))
     strays.update(path for path in undone if not covers(owns, path))
     left_out = sorted(dirty.intersection(uncommitted))
     return strays.difference(left_out), left_out
@@ -113,10 +108,6 @@ async def _ignored(factory: Factory, task: str, work: Work) -> tuple[str, ...]:
 
 def _is_file_of(tree: Path, path: str) -> bool:
     return not os.path.isabs(path) and ".." not in path.split("/") and os.path.isfile(tree / path)
-
-
-def _has_markers(file: Path) -> bool:
-    return file.is_file() and _MARKER.search(file.read_bytes()) is not None
 
 
 def _size_up(path: str, file: Path) -> ChangedFile:

@@ -17,6 +17,7 @@ from flywheel.factory.landing.candidates import Candidate, Stack
 from flywheel.factory.landing.rebase import move_onto
 from flywheel.factory.landing.target import Target, TargetMoved, finish_interrupted_landing
 from flywheel.factory.landing.trial import Trials, landing_lock, stand_ins
+from flywheel.factory.landing.turns import Turns
 from flywheel.ledger import Event
 from flywheel.protocol.landing import Landing, check_landing, landing_events
 from flywheel.protocol.readings import describe, passed, some
@@ -27,6 +28,7 @@ class _Entry:
     candidate: Candidate
     settled: anyio.Event = field(default_factory=anyio.Event)
     error: FlywheelError | None = None
+    behind: anyio.Event | None = None  # another unit's turn, after which it can try again
 
     def settle(self, error: FlywheelError | None = None) -> None:
         if not self.settled.is_set():
@@ -49,6 +51,7 @@ async def open_queue(factory: Factory, target: Target) -> AsyncIterator["MergeQu
 class MergeQueue:
     def __init__(self, factory: Factory, target: Target) -> None:
         self.trials = Trials(factory)
+        self.turns = Turns(factory.repo)
         self.project_gates = list(factory.config.review.group_gates)
         self._factory, self._target = factory, target
         self._waiting: list[_Entry] = []
@@ -63,10 +66,14 @@ class MergeQueue:
 
         Raises `Refusal` if a rule holds it back, with the unit unchanged.
         """
-        entry = _Entry(candidate)
-        self._waiting.append(entry)
-        self._changed.ring()
-        await entry.settled.wait()
+        while True:
+            entry = _Entry(candidate)
+            self._waiting.append(entry)
+            self._changed.ring()
+            await entry.settled.wait()
+            if not entry.behind:
+                break
+            await entry.behind.wait()
         if entry.error:
             raise entry.error
 
@@ -133,9 +140,13 @@ class MergeQueue:
         for entry in entries:
             try:
                 self._check(entry.candidate, stack)
-                if not (conflicts := await stack.add(entry.candidate, as_user=True)):
+                entry.behind = await self.turns.ahead_of(entry.candidate)
+                if entry.behind:
+                    entry.settle()
+                elif not (conflicts := await stack.add(entry.candidate, as_user=True)):
                     stacked.append(entry)
                 elif not stacked:
+                    await self.turns.give(entry.candidate, conflicts)
                     await self._send_back(entry, stack.tip, f"it conflicts in {some(conflicts)}")
             except FlywheelError as error:
                 entry.settle(error)

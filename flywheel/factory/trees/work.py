@@ -41,7 +41,7 @@ class Work:
 async def survey(factory: Factory, task: str, site: Site) -> Work:
     history, owns = factory.history(task), factory.header(task).owns
     base = past.base(history) or await site.tree.head()
-    baseline = past.baseline(history)
+    baseline, todo = past.baseline(history), past.list_to_spare(history, owns)
     snapshot = await site.tree.snapshot()
     work = Work(
         site, snapshot, await factory.repo.measured_tree(snapshot.tree), base, [], [], [], []
@@ -50,7 +50,7 @@ async def survey(factory: Factory, task: str, site: Site) -> Work:
     declares_submodules = any(change.path == ".gitmodules" for change in changes)
     for change in changes:
         path = change.path
-        if is_bookkeeping(path):
+        if is_bookkeeping(path) or path == todo:
             work.bookkeeping.append(change)
         elif path in baseline and baseline[path] == fingerprint(_file(site, change)):
             work.baselined.append(change)

@@ -47,7 +47,7 @@ def _edits_in_the_way(factory: Factory, task: str, header: Header, dirty: list[s
     """The agent would not see them, and its work could not land over them."""
     if owns.is_everything(header.owns):
         return None  # which says nothing about the files that it will change
-    todo = past.list_to_spare(factory.history(task), header)
+    todo = past.list_to_spare(factory.history(task), header.owns)
     if not (paths := [path for path in dirty if path != todo and owns.covers(header.owns, path)]):
         return None
     return End(

@@ -118,6 +118,7 @@ class _Conductor:
         try:
             self._end(task, await unit.run())
         finally:
+            self._wave.queue.turns.end(task)
             for event in self._factory.history(task)[known:]:
                 self._tally.cost += event.cost
                 self._tally.tokens += event.tokens.spent if event.tokens else 0
