@@ -12,6 +12,7 @@ import argparse
 
 from flywheel.cli._parsing import at_least, duration
 from flywheel.cli._session import Interrupted, in_factory
+from flywheel.cli._shipping import SHIPPING_FLAGS, shipping_arguments, shipping_options
 from flywheel.errors import Exit, FlywheelError, Refusal, UsageError
 
 GROUP = "Start here"
@@ -20,6 +21,7 @@ _OF_A_WAVE = (
     "all",
     "jobs",
     "land",
+    "ship",
     "corrections",
     "allow_untriaged",
     "allow_red_base",
@@ -54,6 +56,10 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("--allow-red-base", action="store_true", help="set aside project gates that already fail")
     add("--dry-run", action="store_true", help="make the checks and show the order; start no agent")
     add("--json", action="store_true", help="print the summary as JSON")
+
+    add = parser.add_argument_group("a wave that ships").add_argument
+    add("--ship", action="store_true", help="like --land, but through pull requests")
+    shipping_arguments(add)
 
     add = parser.add_argument_group("a single attempt").add_argument
     add("--worktree", action="store_true", help="work in a tree of its own, not in the checkout")
@@ -99,6 +105,10 @@ def _run(args: argparse.Namespace) -> tuple[str, str, int]:
 
     if bool(args.tasks) == args.all:
         raise UsageError("name some tasks, or give --all", fix="flywheel run --all --land")
+    if args.ship and args.land:
+        raise UsageError("--ship takes the place of --land", fix="give one of the two")
+    if not args.ship and (idle := given(SHIPPING_FLAGS)):
+        raise UsageError(f"--{idle[0].replace('_', '-')} is for --ship", fix="add that, or drop it")
     if len(args.tasks) == 1 and not given(_OF_A_WAVE):
         return _attempt(args)
     if misplaced := given(_OF_AN_ATTEMPT):
@@ -141,7 +151,8 @@ def _wave(args: argparse.Namespace) -> int:
 
     options = Options(
         jobs=args.jobs or 0,
-        land=args.land,
+        land=args.land or args.ship,
+        ship=shipping_options(args) if args.ship else None,
         corrections=Options.corrections if args.corrections is None else args.corrections,
         allow_untriaged=args.allow_untriaged or "",
         dry_run=args.dry_run,

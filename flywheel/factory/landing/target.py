@@ -45,6 +45,9 @@ class Target:
         await target.tip()
         return target
 
+    def __str__(self) -> str:
+        return self.branch
+
     async def tip(self) -> str:
         if not (tip := await self.factory.repo.commit_of(f"refs/heads/{self.branch}")):
             raise FlywheelError(

@@ -15,6 +15,7 @@ from flywheel.factory.landing.candidates import Candidate, Stack
 from flywheel.factory.landing.merge import write_delta
 from flywheel.factory.landing.queue import MergeQueue
 from flywheel.factory.landing.rebase import move_onto, settled_site
+from flywheel.factory.landing.target import Target
 from flywheel.factory.landing.trial import landing_lock
 from flywheel.factory.shipping.ci import NotGreen, wait_for_checks
 from flywheel.factory.shipping.journal import Journal
@@ -59,6 +60,21 @@ async def ship(
                 clash.fix = write_delta(factory, await shipment.send_back(clash))
             raise
         return list({event.step: event for event in Journal(factory, task).events()}.values())
+
+
+async def ship_in_wave(
+    upstream: Target, queue: MergeQueue, unit: Candidate, options: ShipOptions
+) -> None:
+    """Like the merge queue: return once the unit has `landed`, or has been `rebased`."""
+    assert isinstance(upstream, Upstream)
+    factory = upstream.factory
+    shipment = Shipment(factory, unit.task, options, unit.allowed_signals, unit.allowed_because)
+    await shipment.check()
+    try:
+        await shipment.run(upstream, queue)
+    except Clash as clash:
+        await shipment.send_back(clash)
+        factory.say(f"{unit.task} sent back: {clash.problem}")
 
 
 class Shipment:

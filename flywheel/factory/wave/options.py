@@ -1,16 +1,21 @@
 """What a wave is asked to do, and what it reports."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from flywheel.errors import Exit
 from flywheel.protocol.forecast import Forecast
 from flywheel.protocol.steps import End, Policy
+
+if TYPE_CHECKING:
+    from flywheel.factory.shipping.options import ShipOptions
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
     jobs: int = 0  # running agents; 0 is the worker's `max_parallel`
     land: bool = False
+    ship: "ShipOptions | None" = None  # with `land`: through pull requests
     corrections: int = 1
     allow_untriaged: str = ""  # the reason for landing over a `git-write` signal
     allow_red_base: bool = False

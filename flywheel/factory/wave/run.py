@@ -34,10 +34,10 @@ async def run_wave(
     """
     factory.require_lead("run a wave")
     tally = tally or Tally()
-    target = await Target.find(factory)
+    target = await _target(factory, options)
     headers = {task: factory.header(task) for task in tasks or _open_tasks(factory)}
     schedule = Schedule(headers)
-    tally.tasks, tally.target = list(headers), target.branch
+    tally.tasks, tally.target = list(headers), str(target)
     if not headers:
         return tally
     options = replace(
@@ -60,6 +60,16 @@ async def run_wave(
         wave = Wave(factory, options, target, queue, set_aside, agents, Bell())
         await _Conductor(wave, headers, schedule, tally).run(held)
     return tally
+
+
+async def _target(factory: Factory, options: Options) -> Target:
+    if not options.ship:
+        return await Target.find(factory)
+    from flywheel.factory.shipping.upstream import Upstream
+
+    upstream = await Upstream.reach(factory, options.ship)
+    await upstream.github.latest_merged(upstream.branch, 1)  # so that gh fails before agents run
+    return upstream
 
 
 def _open_tasks(factory: Factory) -> list[str]:
@@ -126,6 +136,8 @@ class _Conductor:
                     self._tally.signals[task] = list(event.signals)
 
     def _end(self, task: str, end: End) -> None:
+        if self._wave.options.ship:  # going on with --land would move the local branch instead
+            end = replace(end, fix=end.fix.replace(" --land", " --ship"))
         ends = self._tally.ends
         ends[task] = end
         if end.code:

@@ -193,4 +193,9 @@ class UnitRun:
                 allowed_signals=[name for name in signals if reason or name != _HOLDS_A_UNIT],
                 allowed_because=reason or "a wave lands green units over these signals",
             )
-        await self._wave.queue.land(candidate)
+        if shipping := self._wave.options.ship:
+            from flywheel.factory.shipping.ship import ship_in_wave
+
+            await ship_in_wave(self._wave.target, self._wave.queue, candidate, shipping)
+        else:
+            await self._wave.queue.land(candidate)
