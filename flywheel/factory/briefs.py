@@ -6,7 +6,9 @@ from functools import cached_property
 from pathlib import Path
 
 from flywheel.errors import FlywheelError
-from flywheel.repo import Repository
+from flywheel.files import text_of
+from flywheel.protocol.toolchains import Toolchains
+from flywheel.repo import GitError, Repository
 
 MAX_BRIEF_BYTES = 4 << 20
 
@@ -32,12 +34,19 @@ class Checkout:
 
     def __init__(self, root: Path, files: list[str]) -> None:
         self._root, self._files = root, files
+        self.toolchains = Toolchains(self)
 
     @classmethod
     async def of(cls, repo: Repository) -> "Checkout":
-        names = await repo.git.fields(
-            "ls-files", "-z", "--cached", "--others", "--exclude-standard"
-        )
+        try:
+            names = await repo.git.fields(
+                "ls-files", "-z", "--cached", "--others", "--exclude-standard"
+            )
+        except GitError as error:
+            if "not a git repository" not in error.stderr:
+                raise
+            files = (path for path in repo.root.rglob("*") if path.is_file())
+            return cls(repo.root, [str(path.relative_to(repo.root)) for path in files])
         return cls(repo.root, [os.fsdecode(name) for name in names])
 
     def exists(self, path: str) -> bool:
@@ -48,6 +57,12 @@ class Checkout:
 
     def paths(self) -> list[str]:
         return self._files
+
+    def read(self, path: str) -> str:
+        try:
+            return text_of((self._root / path).read_bytes())
+        except OSError:
+            return ""
 
     def is_command(self, word: str) -> bool:
         return shutil.which(word, path=self._search_path) is not None

@@ -10,8 +10,10 @@ from flywheel.errors import FlywheelError, Refusal, UsageError
 from flywheel.factory.briefs import read_brief
 from flywheel.factory.context import Factory
 from flywheel.factory.plan import id_problem, require_not_running
+from flywheel.factory.trees.pool import branch_of, ref_of
 from flywheel.ledger import Event, decode, validate
 from flywheel.protocol.brief import parse_header
+from flywheel.protocol.goals import require_goal
 
 # kind -> the only command that writes it
 _WRITTEN_BY = {
@@ -28,14 +30,33 @@ _WRITTEN_BY = {
 _PERSONAS = {"planned": "planner", "amended": "planner", "staffed": "lead"}
 
 
-async def log(factory: Factory, events: Sequence[Event]) -> None:
-    """Append `events`, all or none."""
+async def log(factory: Factory, events: Sequence[Event], *, replan: bool = False) -> None:
+    """Append `events`, all or none. `replan` says that planning a used id again is meant."""
     completed = [await _completed(factory, event) for event in events]
-    async with factory.ledger.exclusive():
-        for event in completed:
-            if event.kind == "planned":
-                require_not_running(factory, event.task)
+    plans = [event for event in completed if event.kind == "planned"]
+    warnings = [] if replan else [w for e in plans for w in await replan_warnings(factory, e.task)]
+    new_goals = {event.goal.id for event in completed if event.goal}
+    async with factory.ledger.exclusive() as state:
+        for event in plans:
+            require_not_running(factory, event.task)
+            if event.goal_id and event.goal_id not in new_goals:
+                require_goal(state, event.goal_id)
         await factory.record(*completed)
+    for warning in warnings:
+        factory.warn(f"{warning} (--replan silences this)")
+
+
+async def replan_warnings(factory: Factory, task: str) -> list[str]:
+    """Signs that the id is in use: by earlier attempts, or by another checkout's ledger."""
+    warnings, unit, branch = [], factory.state.unit(task), branch_of(task)
+    if unit and unit.attempts:
+        warnings.append(f"{task} already has {unit.attempts} attempt(s); this starts a new plan")
+    if await factory.repo.commit_of(ref_of(task)):
+        tree = await factory.repo.checkout_of(branch)
+        is_foreign = tree and not (unit and tree == Path(unit.workdir))
+        where = f" (checked out in {tree})" if is_foreign else ""
+        warnings.append(f"branch {branch} already exists{where}; another root may own this id")
+    return warnings
 
 
 def parse_batch(data: bytes) -> list[Event]:

@@ -111,13 +111,31 @@ def effective_header(history: History, read: Callable[[str], Header | None]) -> 
     header = planned.header or read(planned.brief) or Header(owns=planned.owns, needs=planned.needs)
     attempts = dispatches(current)
     fresh = next((event for event in reversed(attempts) if event.attempt[:1] != "c"), None)
-    if fresh and fresh.header:
-        amendments = (e.header for e in current[current.index(fresh) :] if _sets_the_brief(e))
-        header = fresh.header
-        for amendment in filter(None, amendments):
-            header = replace(_widened(header, amendment), needs=amendment.needs)
-    if attempts and attempts[-1] is not fresh:
-        header = corrected(header, attempts[-1].header or read(attempts[-1].brief) or Header())
+    sent = fresh.header if fresh else None
+    header, delta = sent or header, None
+    for event in current[current.index(fresh) + 1 :] if fresh else current:
+        if event.kind == "dispatched":
+            delta = event.header or read(event.brief) or Header()
+            # Our corrections record the effective header, so these gates are only inherited.
+            if (delta.gates, delta.quiet_gates) == (header.gates, header.quiet_gates):
+                delta = replace(delta, gates=())
+        elif sent and event.header and _sets_the_brief(event):
+            header = _amended(header, event.header, is_corrected=delta is not None)
+    if delta:
+        header = corrected(header, delta)
+    if sent and planned.header:
+        lifted = {entry for entry in sent.owns if entry[:1] == "!"} - set(planned.header.owns)
+        header = replace(header, owns=tuple(e for e in header.owns if e not in lifted))
+    return header
+
+
+def _amended(header: Header, new: Header, *, is_corrected: bool) -> Header:
+    """A fresh attempt keeps the gates that it was sent; a correction inherits the brief's."""
+    header = replace(_widened(header, new), needs=new.needs)
+    if is_corrected:
+        header = replace(header, live_gates=new.live_gates, quiet_live_gates=new.quiet_live_gates)
+        if new.gates:
+            header = replace(header, gates=new.gates, quiet_gates=new.quiet_gates)
     return header
 
 

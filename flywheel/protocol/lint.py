@@ -8,6 +8,8 @@ from flywheel.config import Config
 from flywheel.files import is_text, text_of
 from flywheel.ledger import Header
 from flywheel.protocol import brief, owns
+from flywheel.protocol.readings import some
+from flywheel.protocol.toolchains import Toolchains, runners_in
 
 ONLY_WARN_AT_PLAN = frozenset({"no-task-heading", "no-checks", "owns-missing"})
 QUIET_AT_PLAN = frozenset({"no-needs", "no-write-rule", "gate-awaits-setup"})
@@ -37,6 +39,8 @@ class Finding(NamedTuple):
 class Checkout(Protocol):
     """What lint needs to know about the project. Paths are relative to its root."""
 
+    toolchains: Toolchains
+
     def exists(self, path: str, /) -> bool: ...
 
     def is_dir(self, path: str, /) -> bool: ...
@@ -60,6 +64,8 @@ def lint(data: bytes, config: Config, checkout: Checkout) -> list[Finding]:
         *_owns(layout, header, checkout),
         *_needs(layout, header),
         *_gates(header, config, checkout),
+        *_test_runners(header, config, checkout.toolchains),
+        *_importers(header, config, checkout.toolchains),
         *_kind(header, config),
         *_body(text, config),
     ]
@@ -249,7 +255,9 @@ def _gates(header: Header, config: Config, checkout: Checkout) -> Iterator[Findi
         if re.search(r"\bgit\s+diff\b[^;&|]*\bHEAD\b", command) and "FLYWHEEL_BASE" not in command:
             message = f"{at}once the attempt is committed, a diff against HEAD is empty"
             yield _warning("gate-diffs-head", message, 'diff against "$FLYWHEEL_BASE"')
-    if pattern := config.lint.full_suite:
+    # Project gates run on every landing, and are whatever the project takes for its full suite.
+    usual = "" if config.review.group_gates or not header.owns else checkout.toolchains.full_suite
+    if pattern := config.lint.full_suite or usual:
         yield from _full_suite(pattern, header.gates + config.review.group_gates)
 
 
@@ -263,6 +271,24 @@ def _full_suite(pattern: str, gates: tuple[str, ...]) -> Iterator[Finding]:
     if not any(map(suite.search, gates)):
         message = f"no gate runs the full suite ({pattern})"
         yield _warning("no-full-suite", message, "add a gate that does")
+
+
+def _test_runners(header: Header, config: Config, toolchains: Toolchains) -> Iterator[Finding]:
+    for command in header.gates + header.live_gates:
+        for runner in sorted(runners_in(command)):
+            known = sorted(config.lint.test_runners or toolchains.test_runners)
+            if known and not {runner, runner.split()[0]}.intersection(known):
+                message = f"gate `{command}` runs {runner}, but the project uses {some(known)}"
+                yield _warning("other-test-runner", message, "use that, or set lint.test_runners")
+
+
+def _importers(header: Header, config: Config, toolchains: Toolchains) -> Iterator[Finding]:
+    if config.lint.importers and (tests := toolchains.unowned_importer_tests(header.owns)):
+        yield _warning(
+            "importer-tests",
+            f"the brief does not own the tests of packages that import its code: {some(tests)}",
+            "add them to owns if the unit may change what they expect",
+        )
 
 
 def _kind(header: Header, config: Config) -> Iterator[Finding]:

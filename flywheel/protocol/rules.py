@@ -7,6 +7,7 @@ from typing import NamedTuple, Protocol
 from flywheel.errors import Refusal
 from flywheel.ledger import IN_FLIGHT, Event, Header
 from flywheel.protocol import history as past
+from flywheel.protocol.amendments import check_amendment
 from flywheel.protocol.history import History
 from flywheel.protocol.passes import Trees, grounds
 from flywheel.protocol.readings import passed
@@ -199,6 +200,8 @@ RULES = [
 
 def enforce(history: History, event: Event, facts: Facts) -> None:
     """Raise `Refusal` if `event` may not follow `history`."""
+    if event.kind == "amended":  # not in `verify`: an amendment that changed nothing did no harm
+        check_amendment(history, event, facts.header)
     case = Case(event, history, (), facts)
     for rule in RULES:
         if event.kind in rule.kinds and (breach := rule.check(case)):

@@ -4,12 +4,19 @@ import pytest
 
 from flywheel.config import Config, default_document, from_document
 from flywheel.protocol.lint import gate_word_problem, lint
+from flywheel.protocol.toolchains import Toolchains
 
 BODY = "\n\n# TASK: t\n\nAt most one write per response.\n\n## Checks\n"
 HEADER = "needs: none\nowns: src/a.py\ngate: make\n"
 
 
 class Project:
+    def __init__(self) -> None:
+        self.toolchains = Toolchains(self)
+
+    def read(self, path: str) -> str:
+        return ""
+
     def paths(self) -> list[str]:
         return ["src/a.py", "app/[id]/page.tsx", "odd[", "flywheel.md"]
 

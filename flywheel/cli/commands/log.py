@@ -28,6 +28,8 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     for key in _KEYS:
         add(f"--{key}", default="", help=f"the event's {key}")
     add("--rc", type=int, help="the event's exit status")
+    add("--goal", default="", help="planned: the goal that the unit serves")
+    add("--replan", action="store_true", help="planned: do not warn that the id is in use")
     add("--no-state", action="store_true", help="leave state.json and flywheel.md as they are")
 
 
@@ -37,6 +39,10 @@ def run(args: argparse.Namespace) -> int:
     from flywheel.factory.log import log, parse_batch, shard
     from flywheel.ledger import Event
 
+    if args.goal and args.kind != "planned":
+        raise UsageError("--goal is for --kind planned", fix="drop --goal")
+    if args.replan and args.kind != "planned" and not args.json:
+        raise UsageError("--replan is for --kind planned", fix="drop --replan")
     if args.shard:
         show("the ledger is sharded" if in_factory(args, shard) else "it was sharded already")
         return 0
@@ -47,6 +53,7 @@ def run(args: argparse.Namespace) -> int:
         for key in _NEEDED.get(args.kind, ()):
             if not getattr(args, key):
                 raise UsageError(f"--kind {args.kind} needs --{key}", fix=f"add --{key}")
-        events = [Event(kind=args.kind, rc=args.rc, **{key: getattr(args, key) for key in _KEYS})]
-    in_factory(args, lambda factory: log(factory, events))
+        keys = {key: getattr(args, key) for key in _KEYS}
+        events = [Event(kind=args.kind, rc=args.rc, goal_id=args.goal, **keys)]
+    in_factory(args, lambda factory: log(factory, events, replan=args.replan))
     return 0
