@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from itertools import groupby
 
 import anyio
+from msgspec.structs import replace
 
 from flywheel import config as configuration
 from flywheel.concurrency import background
@@ -14,7 +15,7 @@ from flywheel.config import Config
 from flywheel.errors import Refusal
 from flywheel.factory.facts import Facts
 from flywheel.factory.trees.pool import Pool
-from flywheel.ledger import Event, Header, State, is_sharded, write_projections
+from flywheel.ledger import Event, Header, State, WaveRecord, is_sharded, write_projections
 from flywheel.ledger.writer import Ledger, open_ledger
 from flywheel.paths import Paths
 from flywheel.protocol import rules
@@ -54,6 +55,7 @@ class Factory:
     say: Callable[[str], None] = _ignore  # the protocol's progress lines
     warn: Callable[[str], None] = _ignore
     activity: dict[str, Activity] = field(default_factory=dict)
+    new_waves: list[WaveRecord] = field(default_factory=list)  # yet to record a step
 
     @property
     def state(self) -> State:
@@ -72,6 +74,9 @@ class Factory:
 
     async def record(self, *events: Event) -> None:
         """Append `events` if the rules allow them, judged on the ledger's very tail."""
+        wave = next((w for w in self.new_waves if events and events[0].task in w.units), None)
+        if wave:
+            events = (replace(events[0], wave=wave), *events[1:])
 
         def guard(state: State) -> None:
             earlier: dict[str, list[Event]] = {}
@@ -81,6 +86,8 @@ class Factory:
                 history.append(event)
 
         await self.ledger.append(*events, guard=guard)
+        if wave in self.new_waves:
+            self.new_waves.remove(wave)
 
     async def record_by_task(self, events: Iterable[Event]) -> None:
         """Record several tasks' events: in one write, or with shards one write for each task."""

@@ -15,6 +15,7 @@ from flywheel.ledger._events import (
     Route,
     Score,
     Tokens,
+    WaveRecord,
 )
 from flywheel.ledger._kinds import DIMENSIONS, KINDS, InvalidEvent, is_group, is_id, validate
 from flywheel.ledger._layout import is_sharded, log_files, shard_of
@@ -49,6 +50,7 @@ __all__ = [
     "State",
     "Tokens",
     "Unit",
+    "WaveRecord",
     "check_chain",
     "decode",
     "document",

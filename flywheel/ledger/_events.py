@@ -107,6 +107,17 @@ class ChangedFile(Struct, frozen=True, omit_defaults=True):
     headings: int = 0
 
 
+class WaveRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """On the first step that a wave takes, and with its outcome on the note that ends it."""
+
+    id: str
+    units: Strings
+    jobs: int
+    target: str = ""
+    failed: dict[str, str] = {}  # unit -> cause
+    unfinished: Strings = ()  # when the wave was stopped
+
+
 class Event(
     Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, gc=False
 ):
@@ -208,6 +219,7 @@ class Event(
     host: str = ""  # where the attempt or the reading ran, if not here
     batch: str = ""  # landed, rebased: the merge queue's group that holds the readings
     head: str = ""  # landed: the measured commit that the target moved to
+    wave: WaveRecord | None = None
     unknown: dict[str, Any] | None = None  # keys that a stored line has and this version lacks
 
     prev: str = ""

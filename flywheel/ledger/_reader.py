@@ -76,8 +76,15 @@ class Reader:
 
     def events(self) -> Iterator[Event]:
         """The whole ledger in its order, read afresh."""
+        return (record.event for record in self._records())
+
+    def hashed_events(self) -> Iterator[tuple[str, Event]]:
+        """As `events`, each with the hash by which the chain knows its line."""
+        return ((line_hash(record.line), record.event) for record in self._records())
+
+    def _records(self) -> Iterator[Record]:
         starts = {file: Cursor(self.cursor(file).number) for file in log_files(self.home)}
-        return (record.event for record in self._in_order(starts))
+        return self._in_order(starts)
 
     def save(self) -> None:
         """Update the cache if that is worth it. Failing to is no fault."""

@@ -13,6 +13,7 @@ from flywheel.factory.landing.target import Target
 from flywheel.factory.wave.holds import holds, stranded_by
 from flywheel.factory.wave.options import Options, Tally
 from flywheel.factory.wave.preflight import check_base, check_tools
+from flywheel.factory.wave.record import recording
 from flywheel.factory.wave.unit import UnitRun, Wave
 from flywheel.ledger import Header
 from flywheel.protocol.forecast import forecast
@@ -58,7 +59,8 @@ async def run_wave(
             return tally
         agents = anyio.CapacityLimiter(options.jobs)
         wave = Wave(factory, options, target, queue, set_aside, agents, Bell())
-        await _Conductor(wave, headers, schedule, tally).run(held)
+        async with recording(factory, tally, options.jobs):
+            await _Conductor(wave, headers, schedule, tally).run(held)
     return tally
 
 
