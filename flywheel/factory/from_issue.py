@@ -6,6 +6,7 @@ from typing import NamedTuple
 from flywheel import files
 from flywheel.errors import FlywheelError, UsageError
 from flywheel.factory.context import Factory
+from flywheel.factory.log import replan_warnings
 from flywheel.factory.plan import Brief, id_problem, lint_problems, plan_briefs
 from flywheel.ledger import Header
 from flywheel.protocol.brief import entries, is_none, render_header
@@ -42,6 +43,8 @@ async def brief_from_issue(
     data = f"{header}\n{_task(issue)}".encode()
     brief = Brief(order.task, path, data, name, issue=issue.number, issue_url=issue.url)
     if and_plan:
+        for warning in await replan_warnings(factory, brief.task):
+            factory.warn(warning)
         await plan_briefs(factory, [brief])
     elif problems := await lint_problems(factory, [brief]):
         raise FlywheelError(
