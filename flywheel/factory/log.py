@@ -90,7 +90,7 @@ async def _completed(factory: Factory, event: Event) -> Event:
             f"a {kind} event cannot be written by hand",
             fix=f"use `flywheel {_WRITTEN_BY[kind]}`",
         )
-    if kind in ("inspected", "reviewed"):
+    if kind in ("inspected", "reviewed", "lead_edit"):
         factory.require_lead("judge a unit")
     event = replace(event, persona=event.persona or _PERSONAS.get(kind, ""), automatic=False)
     if kind == "planned" and (problem := id_problem(event.task)):

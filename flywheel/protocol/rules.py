@@ -65,7 +65,8 @@ def dispatch_matches_its_brief(case: Case) -> Breach | None:
     if plan.header and event.header:
         matches = plan.header.sha256 == event.header.sha256
     else:
-        matches = facts.prompt_hash(plan.brief) == event.sha256
+        as_planned = plan.header and plan.header.sha256 == event.sha256
+        matches = bool(as_planned) or facts.prompt_hash(plan.brief) == event.sha256
     if matches or any(e.kind == "amended" and not e.attempt for e in case.after):
         return None
     return Breach(

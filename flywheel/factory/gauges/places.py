@@ -25,8 +25,9 @@ async def visit(
 ) -> AsyncIterator[tuple[Factory, Site]]:
     """The tree, and the factory with that tree's repository, as it may be a separate clone."""
     site = factory.trees.site_of(task)
-    path = checkout_at(workdir) if workdir else site.path
-    if path == site.path:
+    has_run = bool(past.dispatches(factory.history(task)) or factory.trees.holds_tree(task))
+    path = checkout_at(workdir) if workdir else site.path if has_run else factory.paths.root
+    if has_run and path == site.path:
         site = await settled_site(factory, task)
     else:
         site = factory.trees.at(path)
@@ -83,7 +84,6 @@ async def require_commit(factory: Factory, name: str) -> str:
 async def furnish(factory: Factory, task: str, site: Site, carry: Sequence[str]) -> None:
     """Make a tree of the lead's fit to measure the unit, with copies of the root's `carry`."""
     root = factory.paths.root
-    await require_commit(factory, past.base(factory.history(task)) or "HEAD")
     if site.path == root:
         return
     names = [inside(site.path, name) for name in carry]

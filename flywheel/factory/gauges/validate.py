@@ -12,11 +12,12 @@ from flywheel.factory.gauges import remarks
 from flywheel.factory.gauges.authors import Authors
 from flywheel.factory.gauges.gates import open_bench, reading
 from flywheel.factory.gauges.owns import check_owns
-from flywheel.factory.gauges.places import furnish, require_no_agent, visit
+from flywheel.factory.gauges.places import furnish, require_commit, require_no_agent, visit
 from flywheel.factory.landing.integration import stacked
 from flywheel.factory.trees.setup import is_outdated
 from flywheel.factory.trees.work import Work, survey
 from flywheel.ledger import Event
+from flywheel.protocol import history as past
 from flywheel.protocol.owns import covers, is_bookkeeping
 from flywheel.protocol.passes import quiet_commands
 from flywheel.protocol.readings import Readings, gates_of
@@ -53,7 +54,9 @@ async def validate(
         if work:
             return await _measure(factory, task, work, gates)
         async with visit(factory, task, workdir) as (there, site):
-            await furnish(there, task, site, carry)
+            await require_commit(there, past.base(factory.history(task)) or "HEAD")
+            if workdir:
+                await furnish(there, task, site, carry)
             work = await survey(there, task, site)
             drift = await remarks.base_drift(there, task, work)
             if note := str(await stacked(there, task) or ""):

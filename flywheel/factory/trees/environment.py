@@ -1,7 +1,9 @@
 """What a tree's commands see, and getting the tree ready for them."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 from flywheel.factory.context import Factory
@@ -12,6 +14,8 @@ from flywheel.ledger import Event, Header
 from flywheel.repo import REPOSITORY_VARIABLES
 from flywheel.runtime import Environment, Ran, run_command
 
+_FIRST_GUEST_SLOT = 5000  # clear of the pool's own numbers
+
 
 def environment(factory: Factory, site: Site, task: str, base: str) -> Environment:
     """For the agent, the gates and setup alike."""
@@ -20,7 +24,7 @@ def environment(factory: Factory, site: Site, task: str, base: str) -> Environme
         "FLYWHEEL_BASE": base,
         "FLYWHEEL_ROOT": str(factory.paths.root),
         "FLYWHEEL_WORKTREE": str(site.path),
-        "FLYWHEEL_SLOT": str(site.slot or 0),
+        "FLYWHEEL_SLOT": str(site.slot if site.is_ours else _guest_slot(factory, site)),
     }
     # Python trusts bytecode by its source's size and second; the queue can try two commits in one.
     defaults = {"PYTHONDONTWRITEBYTECODE": "1"} if site.slot == 0 else {}
@@ -28,6 +32,21 @@ def environment(factory: Factory, site: Site, task: str, base: str) -> Environme
     if site.path == factory.paths.root:
         return common
     return common | own_tools(factory.paths.root, site.path, factory.config.worktree.setup)
+
+
+def _guest_slot(factory: Factory, site: Site) -> int:
+    """A person's tree gets a number too, and keeps it: the first link that it could make."""
+    folder = factory.paths.locks / "slots"
+    name = Path(f"tree:{site.path}")  # dangling, or tools that follow links would walk in circles
+    folder.mkdir(parents=True, exist_ok=True)
+
+    def is_its_own(number: int) -> bool:
+        link = folder / str(number)
+        with suppress(FileExistsError):
+            link.symlink_to(name)
+        return link.readlink() == name
+
+    return next(filter(is_its_own, count(_FIRST_GUEST_SLOT)))
 
 
 async def run_in(

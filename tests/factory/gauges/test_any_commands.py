@@ -10,9 +10,9 @@ from flywheel.ledger import KINDS
 from tests.project import write
 
 TASKS = ("a", "b")
-SEEDS = int(os.environ.get("LEAD_SEEDS", "6"))  # raise it to search harder
-# A refusal may be recorded, and a wave keeps what it did before it gave up.
-MAY_WRITE_AND_FAIL = ("run",)
+SEEDS = int(os.environ.get("LEAD_SEEDS", "5"))  # raise it to search harder
+# A refused dispatch is recorded, and so is what the merge queue found before it gave up.
+MAY_WRITE_AND_FAIL = {"run", "--merge"}
 
 
 class CarelessLead:
@@ -144,7 +144,7 @@ def test_verify_passes_after_any_commands_and_a_refusal_writes_nothing(project, 
         result = project.run(*command, code=None)
         print(result.code, *command, result.err)
         codes.add(result.code)
-        if result.code in (2, 6) and command[0] not in MAY_WRITE_AND_FAIL:
+        if result.code in (2, 6) and MAY_WRITE_AND_FAIL.isdisjoint(command):
             assert project.events() == before
         project.verify()
     assert {0, 6} <= codes

@@ -32,6 +32,14 @@ def test_a_unit_that_the_lead_built_passes_with_no_dispatch(project):
     project.verify()
 
 
+def test_a_landed_unit_that_is_planned_again_is_measured_in_the_root(project):
+    project.unit("a", [write("a.txt", "first")])
+    project.run("run", "a", "--land")
+    built(project, gate="grep x a.txt")
+    project.run("validate", "a")
+    project.run(*passes())
+
+
 def test_a_live_gate_runs_only_when_asked_and_a_pass_needs_it(project, refused):
     built(project, header="live-gate: test -f a.txt")
     project.run("validate", "a")
@@ -48,6 +56,7 @@ def test_a_live_gate_runs_only_when_asked_and_a_pass_needs_it(project, refused):
         ("./README.md", 126, ""),
         ("no-such-program | tail -1", 127, "masked"),
         ("true && (printf x; exit 3) | cat | cat", 3, "masked"),
+        ("no-such-program 2>&1 | grep -q such", 127, "masked"),
         ("sleep 600", None, "timeout"),
         ("echo fixed >> README.md", 0, "changed-files"),
     ],
@@ -69,6 +78,7 @@ def test_a_pipeline_that_hides_nothing_passes(project):
         "! grep TODO a.txt | grep .",
         "(grep TODO a.txt || true) | wc -l",
         "false | cat; true",
+        "(echo usage; exit 2) | grep -iq usage",
         "grep -E 'x|y' a.txt # either",
     ]
     built(project, gate=gates)
@@ -103,14 +113,16 @@ def test_a_neighbour_that_writes_while_a_gate_runs_does_not_fail_it(project):
     project.run("validate", "a")
 
 
-def test_each_live_tree_has_a_slot_of_its_own(project):
+def test_each_live_tree_has_a_slot_of_its_own(project, clone):
     """So that gates which each start a server can derive a port from it."""
     seen = project.scratch / "slots"
     for task in "abcd":
         project.unit(task, gate=f"echo $FLYWHEEL_SLOT >> {seen}")
     project.run("run", "--all", "-j", "4")
+    for tree in (project.root, clone):
+        project.run("validate", "a", "--workdir", tree)
     slots = seen.read_text().split()
-    assert len(set(slots)) == len(slots) == 4
+    assert len({*slots, "0"}) == len(slots) + 1 == 7  # 0 is the merge queue's
 
 
 @pytest.mark.parametrize("name", ["locks/gates/1-1", "leases/other.r1.json"])

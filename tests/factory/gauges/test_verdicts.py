@@ -93,13 +93,16 @@ def test_attest_refuses_a_worker_an_undispatched_unit_and_a_stray(project, worke
     refused(*PASS, "--commit", "--all", rule="T3")
 
 
-def test_an_attempt_that_was_logged_by_hand_can_be_judged(project):
+def test_an_attempt_that_was_logged_by_hand_can_be_judged(project, forge):
     project.unit("a")
     project.run("log", "--task", "a", "--kind", "dispatched", "--attempt", "r1")
+    sent = {"attempt": "r2", "sha256": project.events("planned")[0].header.sha256}
+    forge({"task": "a", "kind": "dispatched"} | sent)
+    project.brief("a", gate="edited later")
     project.write({"a.txt": "x"})
     project.run("validate", "a")
     project.run(*PASS)
-    project.verify()
+    project.run("verify", "a")
 
 
 REWORK = {"kind": "inspected", "verdict": "rework", "persona": "inspector"}
