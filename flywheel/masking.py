@@ -17,7 +17,7 @@ _ABOUT_A_SECRET = re.compile(
 )
 _URL_PASSWORD = r"://[^\s/:@]*+:(?P<password>[^\s/@]++)@"
 # Each starts with a literal, which keeps the search fast, and none can backtrack far.
-_SHAPES = (
+SHAPES = (
     r"sk-(?:ant|proj|svcacct|or)-[\w-]{16,}",
     r"sk-(?<![A-Za-z0-9]sk-)[A-Za-z0-9]{20,}",
     r"sk_(?:live|test)_\w{16,}",
@@ -43,7 +43,7 @@ class Mask:
 
     def __init__(self, environment: Mapping[str, str] = os.environ) -> None:
         values = sorted(set(_secrets(environment)), key=len, reverse=True)
-        self._secret = re.compile("|".join((*map(re.escape, values), *_SHAPES)), re.ASCII)
+        self._secret = re.compile("|".join((*map(re.escape, values), *SHAPES)), re.ASCII)
 
     def __call__(self, text: str) -> str:
         return self._secret.sub(_hidden, text)
