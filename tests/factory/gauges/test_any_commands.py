@@ -33,7 +33,7 @@ class CarelessLead:
             "needs-correction": [self.run],
         }.get(unit and unit.status, [self.plan])
         anything = [self.plan, self.run, self.validate, self.inspect, self.land, self.attest]
-        anything += [self.log, self.log, self.meddle, self.meddle, self.aside]
+        anything += [self.log, self.log, self.meddle, self.meddle, self.aside, self.aside]
         return self.pick(self.pick([sensible, anything]))(task)
 
     def session(self, task):
@@ -124,6 +124,12 @@ class CarelessLead:
             [
                 ["claim-edit", "--paths", "stray.txt", "--session", self.session(task)],
                 ["rebase", task],
+                ["note", "a thought", "--task", task, "--session", self.session(task)],
+                ["goal", "add", "g", "--title", "Both", "--require", task],
+                ["staff", "--role", "lead", "--session", self.session(task)],
+                ["claim", task, "--session", self.session(task)],
+                ["lint", self.brief(task), "--probe", "--task", task],
+                ["checkpoint", "restore", task],
                 ["log", "--shard"],
                 ["log", "--task", task, "--kind", "withdrawn", "--note", "why"],
                 ["config", "set", "limits.gate_timeout", "1m"],
