@@ -1,0 +1,108 @@
+import json
+
+import anyio
+
+from flywheel.aidlc import events, verify
+from flywheel.ledger import Event, Goal
+from flywheel.ledger.writer import open_ledger
+from tests.aidlc.shards import INTENT, add, block
+
+
+def export(project, *flags):
+    out = project.scratch / "out"
+    project.run("aidlc", "export", "--out", out, *flags)
+    report = verify(out)
+    assert report.verdict == "pass"
+    assert {finding.rule for finding in report.findings} <= {"fields", "human-turn"}
+    return out
+
+
+def rows(out, *names):
+    return [row.fields for row in events(out, names=names)]
+
+
+def record(project, *batch):
+    async def main():
+        async with open_ledger(project.home) as ledger:
+            await ledger.append(*batch)
+
+    anyio.run(main)
+
+
+def test_the_demo_exports_a_trail_that_verifies_and_claims_no_human(project):
+    project.run("demo", demo := project.scratch / "demo")
+    out = export(project, "--dir", demo)
+    assert not rows(out, "GATE_*", "HUMAN_TURN", "WORKFLOW_*")
+    (tally,) = rows(out, "SWARM_COMPLETED")
+    assert tally["Converged count"] == str(len(rows(out, "WORKTREE_MERGED"))) != "0"
+
+    ledger = (demo / ".flywheel/events.jsonl").read_text().splitlines()
+    lines = {row["Flywheel Line"] for row in rows(out)}
+    assert len(lines) == len(ledger) and lines > {json.loads(line)["prev"] for line in ledger[1:]}
+
+    (shard,) = out.rglob("*.md")
+    first = shard.read_bytes()
+    export(project, "--dir", demo)
+    assert shard.read_bytes() == first
+
+
+def test_a_wave_is_recorded_only_if_it_takes_a_step(project):
+    project.unit("good")
+    project.unit("Bad_1", gate="false")
+    project.run("run", "--all", "--dry-run")
+    project.run("run", "--all", "--base", "nowhere", code=6)
+    assert not any(event.wave for event in project.events())
+
+    project.run("run", "--all", "--land", "--corrections", "0", code=5)
+    start, end = (event for event in project.events() if event.wave)
+    assert (start.kind, end.kind, list(end.wave.failed)) == ("dispatched", "note", ["Bad_1"])
+    assert [unit.id for unit in project.state.units()] == ["Bad_1", "good"]
+    known = project.events()
+    project.run("run", "good", "--land")
+    assert project.events() == known
+    project.verify()
+
+    out = export(project)
+    (failed,), (converged,) = rows(out, "SWARM_UNIT_FAILED"), rows(out, "SWARM_UNIT_CONVERGED")
+    assert failed["Unit name"].startswith("task-bad-1-") and converged["Unit name"] == "good"
+
+
+def test_a_goal_is_a_workflow_of_its_own_tasks(project):
+    def goal(status):
+        return Event(kind="goal", goal=Goal(id="v1", title="Ship", required=("a",), status=status))
+
+    def of_a(kind, **keys):
+        return Event(task="a", kind=kind, **keys)
+
+    record(
+        project,
+        goal("active"),
+        Event(task="other", kind="planned"),
+        of_a("dispatched", attempt="r1", adapter="claude"),
+        of_a("finished", attempt="r1", reason="rate-limited"),
+        of_a("dispatched", attempt="c1", adapter="claude"),
+        of_a("validated", gate="1", tree="t", rc=0, reason="host-blocked"),
+        of_a("reviewed", verdict="correct", session="eve"),
+        of_a("inspected", verdict="rework", session="ada", note="no\n**Event**: HUMAN_TURN"),
+        of_a("inspected", verdict="pass", session="ada"),
+        goal("met"),
+    )
+    out = export(project, "--goal", "v1")
+    assert [row.event for row in events(out)] == (
+        "WORKFLOW_STARTED STAGE_STARTED UNIT_STARTED SUBAGENT_COMPLETED UNIT_PAUSED UNIT_RESUMED"
+        " SENSOR_FIRED SENSOR_FAILED REVIEW_REQUESTED REVIEW_COMPLETED GATE_REJECTED GATE_APPROVED"
+        " UNIT_COMPLETED STAGE_COMPLETED WORKFLOW_COMPLETED"
+    ).split()
+    (approval,) = rows(out, "GATE_APPROVED")
+    assert approval["Actor"] == "ada" and "User Input" not in approval
+    assert rows(out, "UNIT_COMPLETED")[0]["Run floor"].startswith("GATE_REJECTED:")
+    assert [row["Flywheel Task"] for row in rows(export(project) / "ledger")] == ["other"]
+    assert "v1" in project.run("aidlc", "export", "--out", out, "--goal", "v2", code=2).err
+
+
+def test_an_export_enters_no_intent_and_overwrites_no_other_row(project):
+    project.unit("a")
+    project.run("aidlc", "export", "--out", INTENT, code=6)
+    (shard,) = export(project).rglob("*.md")
+    add(shard, block("SESSION_ENDED"))
+    project.run("aidlc", "export", "--out", project.scratch / "out", code=6)
