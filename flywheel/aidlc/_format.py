@@ -119,7 +119,7 @@ def closing(tail: str) -> str:
     tail = tail.replace("\r\n", "\n")
     if not tail.strip():
         return "" if tail else TITLE
-    if re.search(rf"(\n---[ \t]*|{TITLE.strip()})\n*\Z", tail):
+    if re.search(rf"(\n---[ \t]*|\A{TITLE.strip()})\n*\Z", tail):
         return "" if tail.endswith("\n") else "\n"
     return SEPARATOR if tail.endswith("\n") else "\n" + SEPARATOR
 

@@ -38,7 +38,7 @@ class Shard:
         if not has_event(self.text) and (self.blocks or self.torn):
             if path.name == "audit.md" or "**AI Response**" in self.text:
                 raise FirstVersion(path)
-            if not self.text.startswith(TITLE):
+            if not TITLE.startswith(self.text[: len(TITLE)]):
                 raise NotAShard(
                     f"{path} is not an AI-DLC shard: it has neither the title nor an Event field",
                     fix="name a shard; if this is one, save it as UTF-8 with LF line ends",
