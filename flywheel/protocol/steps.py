@@ -140,7 +140,9 @@ def next_step(unit: Unit, history: History, header: Header, policy: Policy, *, k
     if latest.reason == NO_CHANGE:
         problems.insert(0, "it changed none of the files it owns")
     if problems:
-        return Correct(readings) if may_correct else End(Exit.GATES, "; ".join(problems), again)
+        logs = "".join(f"\noutput: {reading.path}" for reading in readings.failed if reading.path)
+        cause = "; ".join(problems) + logs
+        return Correct(readings) if may_correct else End(Exit.GATES, cause, again)
     return Inspect(latest.tree) if policy.land else End(Exit.OK, "green")
 
 

@@ -37,7 +37,7 @@ def installs(project, monkeypatch):
     put_on_path(monkeypatch, project.scratch / "bin")
     project.commit({"package.json": "{}", ".gitignore": "node_modules/\n*.cache\n"})
     project.configure(worktree={"setup": "npm ci"})
-    return lambda: log.read_text().split()
+    return lambda: log.read_text().splitlines()
 
 
 def test_a_trees_tools_lead_and_the_roots_are_gone(project, monkeypatch):
@@ -53,6 +53,19 @@ def test_a_trees_tools_lead_and_the_roots_are_gone(project, monkeypatch):
     ]
     project.unit("a", gate=gates)
     project.run(*LAND)
+
+
+def test_a_project_in_a_subfolder_has_its_tools_there(project, installs):
+    project.commit({"Ada's app/package.json": '{"scripts": {"test": "true"}}'})
+    project.git("rm", "-q", "package.json")
+    project.git("mv", "README.md", "Ada's app")
+    project.git("commit", "-qm", "Move the project")
+    (project.home / "config.json").unlink()
+    project.run("init", "--gate", """[[ $PATH == "$PWD/Ada's app/.venv/bin:"* ]]""")
+    project.configure(workers=[project.agent.worker()])
+    project.unit("a")
+    project.run(*LAND)
+    assert installs() == ["Ada's app"] * 2  # once in each tree
 
 
 def test_an_install_runs_again_only_for_a_changed_manifest(project, installs):
@@ -238,7 +251,8 @@ def test_submodules_are_there_and_clean_without_their_origin(project):
 def test_a_gate_that_repairs_a_file_has_not_passed_and_one_that_leaves_a_report_has(project):
     project.unit("fixer", gate="echo repaired >fixer.txt")
     project.unit("reporter", owns="**", gate="touch junit.xml")
-    project.run(*LAND, code=5)
+    summary = project.run(*LAND, code=5).out
+    assert "output: .flywheel/evidence/fixer/r1/gate-1.log" in summary
     assert project.events("validated", "fixer")[0].reason == "changed-files"
     assert (project.tree("fixer") / "fixer.txt").read_text() == "x\n"
     assert project.files() == ["README.md", "reporter.txt"]

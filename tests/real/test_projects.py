@@ -85,6 +85,10 @@ def test_pip_in_a_tree_leaves_the_users_environment_alone(project, activate):
     project.unit("unsound", gate="python -c 'import sample'")
     assert "would test your checkout" in project.run("run", "unsound", "--worktree", code=6).err
 
+    project.commit({"ready.sh": "pip install -e .\n"})
+    project.configure(worktree={"setup": "sh ready.sh"})
+    assert ".venv" in project.run("run", "unsound", "--worktree", code=6).err
+
     project.configure(worktree={"setup": "pip install -e ."})
     project.run("run", "unsound", "-j", "1")
     assert users_copy() == str(project.root / "src/sample/__init__.py")

@@ -26,7 +26,7 @@ _MANIFEST = re.compile(
 # An editable install follows Python sources by itself, but compiles these only once.
 _COMPILED = (".c", ".cc", ".cpp", ".h", ".hpp", ".pyx", ".pxd", ".rs")
 _INSTALL_STEP = re.compile(
-    r"""cd\ ('[^']*'|[\w./-]+)
+    r"""cd\ ('[^']*'|"'"|[\w./-])+
       | python3\ -m\ venv\ --clear\ \.venv
       | \.venv/bin/python\ -m\ pip\ install(\ -e\ ('[^']*'|\.) | \ -r\ \S+ | \ --group\ \w+
                                            | \ pytest | \ 'pip>=[\d.]+')+

@@ -178,18 +178,28 @@ class Preparation:
         _require(ran, f"setup `{setup}`", slow if ran.timed_out else _CHANGE_SETUP)
 
     def _as_run(self, setup: str) -> str:
-        tree = self._site.path
+        return self._pip_preamble(setup) + self._with_script_found(setup)
+
+    def _with_script_found(self, setup: str) -> str:
+        """A script that is not committed is the root's."""
         if (script := _SCRIPT.match(setup)) and ("/" in script[1] or script.start(1)):
-            if not (tree / script[1]).exists() and (self._root / script[1]).is_file():
+            if not (self._site.path / script[1]).exists() and (self._root / script[1]).is_file():
                 found = shlex.quote(str(self._root / script[1]))
                 return setup[: script.start(1)] + found + setup[script.end(1) :]
-        if _BARE_PIP.search(setup) and "venv" not in setup and not (tree / ".venv").exists():
-            # With none of its own, pip would install this tree into the user's environment.
+        return setup
+
+    def _pip_preamble(self, setup: str) -> str:
+        """With no environment of its own, pip would install this tree into the user's."""
+        if "venv" in setup or (self._site.path / ".venv").exists():
+            return ""
+        if _BARE_PIP.search(setup):
             return (
                 "python3 -m venv .venv && echo '*' >.venv/.gitignore || exit\n"
-                f'export VIRTUAL_ENV="$PWD/.venv"; hash -r\n{setup}'
+                'export VIRTUAL_ENV="$PWD/.venv"\n'
             )
-        return setup
+        active = os.environ.get("VIRTUAL_ENV")
+        is_on_path = active and not Path(active).resolve().is_relative_to(self._root)
+        return 'export PIP_PYTHON="$PWD/.venv"\n' if is_on_path else ""
 
     async def _install(self, command: str, *, force: bool = False) -> Ran | None:
         """None if the tree already has what `command` would install."""
@@ -229,7 +239,7 @@ class Preparation:
 
     @property
     def _who(self) -> str:
-        return self.event.task if self._site.slot else "the merge queue is"
+        return self.event.task if self._site.slot else "merge queue"
 
     def _warn(self, message: str) -> None:
         if self._site.slot:  # the queue would only repeat what its units were told

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 from functools import cache
 from pathlib import Path
 
@@ -9,14 +10,14 @@ from flywheel.runtime import Environment
 
 _BINS = (".venv/bin", "node_modules/.bin")
 _SEARCH_PATHS = ("PYTHONPATH", "NODE_PATH", "MYPYPATH")
-_CD = re.compile(r"""\(?cd (?:'([^']*)'|"([^"$]*)"|([\w./-]+)) *&&""")
+_CD = re.compile(r"""\(?cd ((?:'[^']*'|"[^"$]*"|[\w./-])+) *&&""")
 
 
 def own_tools(root: Path, tree: Path, setup: str) -> Environment:
     """How the commands of `tree` must differ from those of the root checkout."""
     folders = [tree]
     if changes_folder := _CD.match(setup):
-        folders.insert(0, tree / "".join(changes_folder.groups("")))
+        folders.insert(0, tree / "".join(shlex.split(changes_folder[1])))
     environments, scripts = _roots_part(root, os.environ.get("PATH", ""))
     first = [folder / name for folder in folders for name in _BINS]
     variables = {
