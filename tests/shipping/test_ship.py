@@ -194,6 +194,16 @@ def test_a_unit_that_ran_in_the_checkout_ships_and_leaves_it_alone(project, hub)
     assert (project.git("status", "--porcelain"), project.git("rev-parse", "HEAD")) == before
 
 
+def test_a_unit_ships_from_a_clone_of_its_own(project, hub):
+    clone = project.scratch / "clone"
+    project.git("clone", "-q", ".", str(clone))
+    project.passed("a", worktree=False)
+    (project.root / "a.txt").rename(clone / "a.txt")
+    ship(project, "--workdir", clone)
+    assert "a.txt" in on_main(hub)
+    project.verify()
+
+
 def test_a_merge_by_a_person_is_recorded(project, hub, passed):
     project.write({"body.md": "Mine\n"})
     ship(project, "--no-merge", "--no-signature", "--title", "-t", "--body-file", "body.md")

@@ -44,7 +44,7 @@ def run(args: argparse.Namespace) -> int:
         integration=args.integration,
         message=args.message,
         title=args.title,
-        workdir=str(Path(args.dir, args.workdir).resolve()) if args.workdir else "",
+        workdir=Path(args.dir, args.workdir) if args.workdir else None,
         body=text_of(read_brief(Path(args.dir, args.body_file))) if args.body_file else "",
         merge=not args.no_merge,
         signature=not args.no_signature,

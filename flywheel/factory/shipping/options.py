@@ -1,6 +1,7 @@
 """What `ship` is asked to do."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -8,7 +9,7 @@ class ShipOptions:
     integration: str = ""  # by default `integration.branch`, else the remote's main or master
     remote: str = "origin"
     repo: str = ""  # [HOST/]OWNER/REPO; by default read from the remote's URL
-    workdir: str = ""  # the unit's tree, if not where it last ran
+    workdir: Path | None = None  # the unit's tree, if not where it last ran
     message: str = ""
     title: str = ""
     body: str = ""

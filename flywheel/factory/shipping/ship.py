@@ -6,15 +6,15 @@ a ship that was killed anywhere is continued by starting it from the top.
 
 from collections.abc import Collection
 from dataclasses import replace
-from pathlib import Path
 
 from flywheel.errors import Exit, FlywheelError, Refusal
 from flywheel.factory.context import Factory
 from flywheel.factory.facts import not_planned
+from flywheel.factory.gauges.places import visit
 from flywheel.factory.landing.candidates import Candidate, Stack
 from flywheel.factory.landing.merge import write_delta
 from flywheel.factory.landing.queue import MergeQueue
-from flywheel.factory.landing.rebase import move_onto, settled_site
+from flywheel.factory.landing.rebase import move_onto
 from flywheel.factory.landing.target import Target
 from flywheel.factory.landing.trial import landing_lock
 from flywheel.factory.shipping.ci import NotGreen, wait_for_checks
@@ -107,12 +107,8 @@ class Shipment:
             return
         self._check_rules()
         await factory.repo.require_identity()
-        workdir = self._options.workdir
-        site = await settled_site(factory, task)
-        if workdir and Path(workdir) != site.path.resolve():
-            if not (site := factory.trees.at(Path(workdir))).tree.exists:
-                raise Refusal("workdir", f"{workdir} is no git checkout", fix="check --workdir")
-        work = await survey(factory, task, site)
+        async with visit(factory, task, self._options.workdir) as (there, site):
+            work = await survey(there, task, site)
         verdict = past.last(factory.history(task), "inspected", "rebased")
         if not verdict or verdict.tree != work.tree:
             raise Refusal(
@@ -169,7 +165,10 @@ class Shipment:
             commit = await commit_work(factory, task, "ship", work)
         else:  # a person's index and branch stay as they are
             before, own = "", await work.site.tree.without(work.snapshot, work.others)
-            commit = await factory.repo.commit(own.tree, work.base, f"{task} ship\n")
+            commit = await work.site.tree.repository.commit(own.tree, work.base, f"{task} ship\n")
+            if not await factory.repo.commit_of(commit):  # the tree is a clone of its own
+                source = str(work.site.path)
+                await factory.repo.git.run("fetch", "-q", "--no-write-fetch-head", source, commit)
         self._candidate = replace(await Candidate.of(factory, task), base=work.base, commit=commit)
         if not self._journal.events("commit"):
             await self._journal.record(
