@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 from functools import cache
+from sys import intern
 
 from msgspec import Struct
 
@@ -22,7 +23,7 @@ _EVENT = re.compile(_LABEL.format("Event") + "(.*)")
 _TIMESTAMP = re.compile(_LABEL.format("Timestamp") + "(.*)")
 _USUAL_START = re.compile(r"\n(\n*)## .*\n+\*\*Timestamp\*\*: (\S+)\n\*\*Event\*\*: (\S+)\n")
 _HEADING = re.compile(r"\n## +(.*)")
-_END_OF_BLOCK = re.compile(r"\n---[ \t]*(?:\n|\Z)")
+_END_OF_BLOCK = re.compile(r"\n---[ \t]*(?=\n|\Z)")
 _CONFLICT_MARKER = re.compile(r"\n(?:(?:<{7}|>{7}|\|{7})(?: .*)?|={7})(?=\n|\Z)")
 _BLANKS = " \t"
 
@@ -81,21 +82,23 @@ def parse(text: str, file: str) -> tuple[list[Block], Block | None]:
     """The blocks of a shard with LF line ends, and the last one apart if a crash cut it short."""
     titled = text.startswith(TITLE)
     pieces = _END_OF_BLOCK.split(text)
-    pieces[0] = pieces[0][len(TITLE) :] if titled else pieces[0]
+    pieces[0] = pieces[0][len(TITLE) - 1 :] if titled else "\n" + pieces[0]
     blocks = []
     line, stamp, second = 1 + titled, "", 0
     for piece in pieces:
-        piece = "\n" + piece
         previous = stamp
         if usual := _USUAL_START.match(piece):
             blanks, stamp, event = usual.groups()
         else:
             blanks = piece[1 : len(piece) - len(piece.lstrip("\n"))]
             stamp, event = _value(_TIMESTAMP, piece), _value(_EVENT, piece)
-        if stamp != previous:
+        if stamp == previous:
+            stamp = previous  # one string for the rows of a second
+        else:
             second = max(second, (parse_ts(stamp) or 0) // SECOND)
-        if not piece.isspace():
-            blocks.append(Block(event or None, stamp, second, file, line + len(blanks), piece))
+        if piece and not piece.isspace():
+            start = line + len(blanks)
+            blocks.append(Block(intern(event) or None, stamp, second, file, start, piece))
         line += piece.count("\n") + 1
     unclosed = bool(pieces[-1].strip())
     if unclosed and not (blocks[-1].event and pieces[-1].rstrip("-").endswith("\n")):

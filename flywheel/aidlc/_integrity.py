@@ -57,5 +57,9 @@ def damage(trail: Trail) -> Iterator[Finding]:
             yield Finding("fail", "conflict-marker", message, str(shard.path), line)
         if shard.torn:
             yield warning("torn", "the last block is cut short, and is left out", shard.torn)
+        elif not shard.blocks:
+            yield Finding(
+                "warning", "empty", f"{shard.path.name} has no blocks", str(shard.path), 0
+            )
     for path, error in trail.unread.items():
         yield Finding("warning", "unread", error.problem, str(path), 0)

@@ -100,6 +100,7 @@ WARNINGS = {  # rule -> a trail that draws it, and a like one that does not
         START + block("GATE_REJECTED", 2, Stage="s") + RECEIPT,
         START + block("GATE_REJECTED", 2, Stage="other") + RECEIPT,
     ),
+    "empty": ("", block("A")),
     "secret": (block("A", Error="ghp_" + "x" * 36), block("A", Error="https://u:[masked]@host")),
     "home-path": (block("A", File="/Users/ada/x"), block("A", File="<project-dir>/home/x")),
 }
