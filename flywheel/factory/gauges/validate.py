@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from flywheel.errors import Refusal
+from flywheel.factory.attempts.prerequisites import require_variables
 from flywheel.factory.context import Factory
 from flywheel.factory.gauges import remarks
 from flywheel.factory.gauges.authors import Authors
@@ -51,6 +52,7 @@ async def validate(
                 " project's",
             )
         require_no_agent(factory, task)
+        require_variables(task, factory.header(task))
         if work:
             return await _measure(factory, task, work, gates)
         async with visit(factory, task, workdir) as (there, site):
