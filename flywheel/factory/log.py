@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from flywheel import config, files
 from flywheel.errors import FlywheelError, Refusal, UsageError
+from flywheel.factory import feedback
 from flywheel.factory.briefs import read_brief
 from flywheel.factory.context import Factory
 from flywheel.factory.plan import id_problem, require_not_running
@@ -25,6 +26,8 @@ _WRITTEN_BY = {
     "excepted": "land --exception",
     "allow_untriaged": "land --allow-untriaged",
     "shipped": "ship",
+    "audited": "audit",
+    "release_audited": "audit --release",
     "sharded": "log --shard",
 }
 _PERSONAS = {"planned": "planner", "amended": "planner", "staffed": "lead"}
@@ -42,6 +45,8 @@ async def log(factory: Factory, events: Sequence[Event], *, replan: bool = False
             if event.goal_id and event.goal_id not in new_goals:
                 require_goal(state, event.goal_id)
         await factory.record(*completed)
+        if any(event.kind in feedback.KINDS for event in completed):
+            feedback.write_learnings(factory)
     for warning in warnings:
         factory.warn(f"{warning} (--replan silences this)")
 
@@ -90,7 +95,7 @@ async def _completed(factory: Factory, event: Event) -> Event:
             f"a {kind} event cannot be written by hand",
             fix=f"use `flywheel {_WRITTEN_BY[kind]}`",
         )
-    if kind in ("inspected", "reviewed", "lead_edit"):
+    if kind in ("inspected", "reviewed", "lead_edit", *feedback.KINDS):
         factory.require_lead("judge a unit")
     event = replace(event, persona=event.persona or _PERSONAS.get(kind, ""), automatic=False)
     if kind == "planned" and (problem := id_problem(event.task)):

@@ -7,6 +7,7 @@ from flywheel.config import Config
 from flywheel.errors import Refusal
 from flywheel.ledger import Event, State, Unit
 from flywheel.protocol import history as past
+from flywheel.protocol.audits import CONFORMS, latest_audit, worker_line
 from flywheel.protocol.rules import inspect_first
 
 
@@ -58,7 +59,27 @@ def signals_are_triaged(landing: Landing) -> None:
         )
 
 
-LANDING_RULES: list[Callable[[Landing], None]] = [is_passed, needs_have_landed, signals_are_triaged]
+def line_is_cleared(landing: Landing) -> None:
+    if not landing.config.audit.first_article:
+        return
+    if not (line := worker_line(landing.state.history(landing.unit.id))):
+        return
+    audit = latest_audit(landing.state, line)
+    if not audit or audit.verdict != CONFORMS:
+        why = f"failed its latest audit ({audit.task})" if audit else "has had no audit"
+        raise Refusal(
+            "T7",
+            f"{landing.unit.id} was built by {line}, which {why}",
+            fix="flywheel audit --first-article --session AUDITOR",
+        )
+
+
+LANDING_RULES: list[Callable[[Landing], None]] = [
+    is_passed,
+    needs_have_landed,
+    signals_are_triaged,
+    line_is_cleared,
+]
 
 
 def check_landing(landing: Landing) -> None:

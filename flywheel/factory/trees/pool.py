@@ -125,6 +125,26 @@ class Pool:
                     yield site
                     return
 
+    @asynccontextmanager
+    async def clean_copy(self, commit: str) -> AsyncIterator[Site]:
+        """A new tree at `commit`, for the block. It borrows a free slot's number, not its files."""
+        for slot in self._free_slots(""):
+            with self._claims.claim(f"slot {slot}") as ours:
+                self._ledger.refresh()
+                if not ours or f"{self.folder}/{slot}" in self._taken(""):
+                    continue
+                site = Site(Worktree(self._repo, self.folder / f"copy-{slot}"), slot)
+                try:
+                    await self._add(site, commit)
+                    await site.tree.reset(commit)
+                    yield site
+                finally:
+                    with anyio.CancelScope(shield=True):
+                        async with self._adding, flocked(self._paths.locks / "@trees.lock"):
+                            remove = ("worktree", "remove", "-ff", str(site.path))
+                            await self._repo.git.run(*remove, ok=(0, 128, 255))
+                return
+
     async def for_queue(self, commit: str) -> Site:
         """The tree that no agent has touched, at `commit`. Hold the landing lock."""
         site = self.at(self.folder / "0", 0)

@@ -1,0 +1,42 @@
+"""Say whether the lead may stop: exits 6 while a unit or a signal waits for a verdict.
+
+Example:
+  flywheel gate --json
+"""
+
+import argparse
+import os
+
+from flywheel.cli._output import show, show_json
+from flywheel.errors import Exit
+
+GROUP = "Operate"
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+
+
+def run(args: argparse.Namespace) -> int:
+    from flywheel.ledger import Reader
+    from flywheel.paths import Paths
+    from flywheel.protocol.learnings import untriaged_signals
+    from flywheel.runtime import MARK
+
+    paths = Paths.find(args.dir)
+    tasks, signals = [], []
+    if not os.environ.get(MARK, "").startswith(f"{paths.runs}/"):  # a worker owes neither
+        state = Reader(paths.home).state
+        tasks = sorted(unit.id for unit in state.open_units() if unit.status == "finished")
+        signals = untriaged_signals(state)
+    lines = [f"{t} is not inspected: flywheel inspect {t} --verdict VERDICT" for t in tasks]
+    lines += (
+        f"{s.task} has an untriaged signal: flywheel feedback add --task {s.task}"
+        f" --signals {s.signal} ..."
+        for s in signals
+    )
+    if args.json:
+        show_json({"ok": not lines, "uninspected": tasks, "untriaged": signals})
+    else:
+        show("\n".join(lines) or "nothing waits for a verdict")
+    return Exit.REFUSED if lines else Exit.OK

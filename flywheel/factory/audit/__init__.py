@@ -1,0 +1,1 @@
+"""Second opinions: on units, and on releases."""
