@@ -12,6 +12,7 @@ from flywheel.cli._output import show, warn
 
 if TYPE_CHECKING:
     from flywheel.factory.init import Initialised
+from flywheel.errors import UsageError
 
 GROUP = "Start here"
 
@@ -23,6 +24,12 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("--model", default="", help="the worker's model (default: the agent's own choice)")
     add("--variant", default="", help="the worker's reasoning variant")
     add("--force", action="store_true", help="start flywheel.md afresh")
+    add("--agents-md", action="store_true", help="describe flywheel in AGENTS.md")
+    add("--hooks", action="store_true", help="record and gate claude's sessions")
+    add("--git-hooks", action="store_true", help="check commits and pushes")
+    add("--ci", action="store_true", help="verify the ledger on pull requests; implies --track")
+    add("--local", default="", metavar="MODEL", help="add a worker that uses this local model")
+    add("--local-url", default="", metavar="URL", help="its OpenAI-compatible server")
     tracking = parser.add_mutually_exclusive_group().add_argument
     tracking("--track", action="store_true", help="let git track the ledger and flywheel.md")
     tracking("--ignore", action="store_true", help="name flywheel.md in .gitignore")
@@ -33,14 +40,17 @@ def run(args: argparse.Namespace) -> int:
 
     import anyio
 
+    from flywheel.factory.hooks import install
     from flywheel.factory.init import Choices, init
 
+    if args.local_url and not (args.local and args.local_url.startswith(("http://", "https://"))):
+        raise UsageError("--local-url needs --local and an http(s) URL", fix="see --help")
     choices = Choices(
         gates=args.gate,
         setup=args.setup,
         model=args.model,
         variant=args.variant,
-        track=args.track,
+        track=args.track or args.ci,
         ignore=args.ignore,
         force=args.force,
     )
@@ -49,6 +59,15 @@ def run(args: argparse.Namespace) -> int:
     show(f"flywheel is set up in {done.paths.home}")
     show(f"  agent  {worker.adapter}, model {worker.model}")
     _show_project(done)
+    written = [
+        *(install.agents_md(done.paths) if args.agents_md else ()),
+        *(install.session_hooks(done.paths) if args.hooks else ()),
+        *(anyio.run(install.git_hooks, done.paths) if args.git_hooks else ()),
+        *(install.ci(done.paths) if args.ci else ()),
+        *(install.local_worker(done.paths, args.local, args.local_url) if args.local else ()),
+    ]
+    for path in written:
+        show(f"  file   {done.paths.relative(path)}")
     show("Next: flywheel plan --list TODO.md, or flywheel plan BRIEF...")
     if not done.has_agent:
         warn(f"{worker.adapter} is not on PATH; install it before `flywheel run`")

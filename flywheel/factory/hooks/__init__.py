@@ -1,0 +1,1 @@
+"""Hooks for git, agent sessions and CI: installing them, and answering them."""
