@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
+from flywheel import config
 from flywheel.errors import FlywheelError
 from flywheel.ledger import Header, State
 from flywheel.paths import Paths
@@ -27,6 +28,9 @@ class Facts:
 
     def history(self, task: str) -> past.History:
         return self.state.history(task)
+
+    def review(self) -> config.Review:
+        return config.load(self.paths.config).review
 
     def effective_header(self, task: str) -> Header:
         if not (header := past.effective_header(self.history(task), self.header)):

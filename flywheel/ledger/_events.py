@@ -219,6 +219,7 @@ class Event(
     host: str = ""  # where the attempt or the reading ran, if not here
     batch: str = ""  # landed, rebased: the merge queue's group that holds the readings
     head: str = ""  # landed: the measured commit that the target moved to
+    round: int = 0  # reviewed, group_reviewed: the agent round
     wave: WaveRecord | None = None
     unknown: dict[str, Any] | None = None  # keys that a stored line has and this version lacks
 

@@ -63,7 +63,9 @@ def open_in_group(state: State, group: str) -> list[Finding]:
 def holding_back(state: State, task: str) -> list[Finding]:
     """The integration findings that keep a unit from landing: its own, and its goal's."""
     planned = past.last(state.history(task), "planned")
-    of_its_goal = _of_groups(state, group_task(planned.goal_id)) if planned and planned.goal_id else []
+    of_its_goal = (
+        _of_groups(state, group_task(planned.goal_id)) if planned and planned.goal_id else []
+    )
     return _of_groups(state, task) + of_its_goal
 
 

@@ -4,13 +4,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
+from flywheel.config import Review
 from flywheel.errors import Refusal
-from flywheel.ledger import IN_FLIGHT, Event, Header
+from flywheel.ledger import IN_FLIGHT, Event, Header, parse_ts
 from flywheel.protocol import history as past
+from flywheel.protocol import panel
 from flywheel.protocol.amendments import check_amendment
+from flywheel.protocol.findings import blocking
 from flywheel.protocol.history import History
 from flywheel.protocol.passes import Trees, grounds
-from flywheel.protocol.readings import passed
+from flywheel.protocol.readings import passed, some
 
 
 class Facts(Trees, Protocol):
@@ -21,6 +24,8 @@ class Facts(Trees, Protocol):
     def prompt_hash(self, path: str) -> str | None: ...
 
     def history(self, task: str) -> History: ...
+
+    def review(self) -> Review: ...
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,7 @@ class Rule(NamedTuple):
     check: Callable[[Case], Breach | None]
     holds: str  # what `verify` says when no event breaks it
     remark: Callable[[Case], str] | None = None  # what it adds about an event that needed leeway
+    refuses_as: str = ""  # its name in a refusal, if it has another
 
 
 def dispatch_matches_its_brief(case: Case) -> Breach | None:
@@ -117,6 +123,39 @@ def _is_a_pass(event: Event) -> bool:
     return event.kind == "inspected" and event.verdict == "pass"
 
 
+def no_open_blocker(case: Case) -> Breach | None:
+    event, task = case.event, case.event.task
+    if not _is_a_pass(event):
+        return None
+
+    def until_then(group: str) -> History:
+        then = parse_ts(event.ts)
+        return [e for e in case.facts.history(group) if not then or (parse_ts(e.ts) or 0) <= then]
+
+    if not (ids := [finding.id for finding in blocking(case.before, until_then)]):
+        return None
+    return Breach(
+        f"open blocking review findings: {some(ids)}",
+        f"flywheel review {task} --agent --fix --session YOU, or:"
+        f" flywheel review {task} --dismiss {ids[0]} --session YOU --note WHY",
+    )
+
+
+def panel_is_complete(case: Case) -> Breach | None:
+    event, dimensions = case.event, case.event.panel
+    if not _is_a_pass(event):
+        return None
+    if not dimensions and any(map(panel.is_by_a_member, case.before)):  # another tool's pass
+        dimensions = panel.panel_for(case.before, event.tree, case.facts.review())
+    if not (lacking := panel.lacking(panel.verdict_matrix(case.before, event.tree, dimensions))):
+        return None
+    return Breach(
+        f"the review panel is not complete on tree {event.tree[:7]}: {panel.describe(lacking)}",
+        f"flywheel review {event.task} --agent --panel --session YOU"
+        " (add --fix to correct and review again)",
+    )
+
+
 def no_self_inspection(case: Case) -> Breach | None:
     session = case.event.session
     if session and session in past.worker_sessions(case.before):
@@ -169,7 +208,7 @@ def no_live_withdrawal(case: Case) -> Breach | None:
     )
 
 
-_JUDGEMENTS = ("inspected", "excepted", "land_corrected", "validated", "owns_checked")
+_JUDGEMENTS = ("inspected", "excepted", "land_corrected", "validated", "owns_checked", "reviewed")
 
 # In the order in which they refuse: a worker's inspection is T4, whatever its readings.
 RULES = [
@@ -182,11 +221,25 @@ RULES = [
     ),
     Rule("T4", _JUDGEMENTS, no_self_inspection, "no worker judged its own work"),
     Rule(
+        "R1",
+        ("inspected",),
+        no_open_blocker,
+        "no pass went over an open blocking finding",
+        refuses_as="review",
+    ),
+    Rule(
         "T3",
         ("inspected", "validated", "owns_checked"),
         pass_has_readings,
         "each pass rests on current readings",
         attestation,
+    ),
+    Rule(
+        "P1",
+        ("inspected",),
+        panel_is_complete,
+        "each pass had the panel that applied",
+        refuses_as="panel",
     ),
     Rule("T5", ("landed", "land_corrected"), landing_has_a_pass, "nothing landed without a pass"),
     Rule(
@@ -206,7 +259,7 @@ def enforce(history: History, event: Event, facts: Facts) -> None:
     case = Case(event, history, (), facts)
     for rule in RULES:
         if event.kind in rule.kinds and (breach := rule.check(case)):
-            raise Refusal(rule.name, breach.problem, fix=breach.fix)
+            raise Refusal(rule.refuses_as or rule.name, breach.problem, fix=breach.fix)
 
 
 def breaches(history: History, rule: Rule, facts: Facts) -> Iterator[Breach]:

@@ -10,6 +10,7 @@ from flywheel.factory.facts import not_planned
 from flywheel.factory.gauges.places import recorded, require_commit, require_no_agent, visit
 from flywheel.ledger import Event
 from flywheel.protocol import history as past
+from flywheel.protocol.panel import with_its_panel
 from flywheel.protocol.passes import grounds
 
 
@@ -50,6 +51,7 @@ async def inspect(
         )
         if not measured:
             event = await _look(factory, event, commit, workdir)
+        event = with_its_panel(event, factory.history(task), factory.config.review)
         await factory.record(event)
         return event
 
