@@ -12,6 +12,7 @@ from flywheel.ledger._kinds import FLOOR_KINDS, is_id
 SINGLE = "events.jsonl"
 SHARDS = "events"
 FLOOR = "events/@floor.jsonl"
+HEADS = "heads"
 # Names each shard as it is appended to, so that a running process need not look at them all.
 JOURNAL = "locks/appended"
 
@@ -49,9 +50,12 @@ def shard_of(event: Event) -> str:
     return f"{SHARDS}/{name}.jsonl"
 
 
+def stem_of(file: str) -> str:
+    return "@events" if file == SINGLE else file.removeprefix(f"{SHARDS}/").removesuffix(".jsonl")
+
+
 def lock_of(file: str) -> str:
-    name = "@events" if file == SINGLE else file.removeprefix(f"{SHARDS}/").removesuffix(".jsonl")
-    return f"locks/{name}.lock"
+    return f"locks/{stem_of(file)}.lock"
 
 
 def _digest(text: str) -> str:

@@ -12,6 +12,11 @@ from flywheel.ledger._events import Event
 
 GENESIS = sha256(b"flywheel shard v1").hexdigest()
 _OPENING = b'{"ts":"'
+REPAIR = (
+    "restore that line from git or a backup, or delete it (after a merge, delete only the markers"
+    " and keep both sides); then run `flywheel verify --log`"
+)
+_TORN = b" [torn]"
 _CONFLICT_MARKERS = (b"<<<<<<<", b"=======", b">>>>>>>", b"|||||||")
 
 
@@ -19,19 +24,20 @@ class DamagedLedger(FlywheelError):
     """A line of the ledger cannot be read, so no state can be derived from it."""
 
 
-def content(line: bytes) -> bytes:
-    """What the chain hashes: the line without its LF and one CR."""
-    return line.removesuffix(b"\n").removesuffix(b"\r")
-
-
 def line_hash(line: bytes) -> str:
-    return sha256(content(line)).hexdigest()
+    """The chain hashes a line without its LF and one CR."""
+    return sha256(line.removesuffix(b"\n").removesuffix(b"\r")).hexdigest()
 
 
 def is_fragment(line: bytes) -> bool:
-    """Whether an undecodable line looks like the start of a record that a crash cut short."""
-    start = content(line).rstrip(b"\0")[: len(_OPENING)]
-    return _OPENING.startswith(start)
+    """Whether an undecodable line is the start of a record that a crash cut short."""
+    text = line.rstrip(b"\r\n\0")
+    return text.endswith(_TORN) or (_OPENING.startswith(text[: len(_OPENING)]) and not is_json(line))
+
+
+def ending_for(tail: bytes) -> bytes:
+    """What closes a last line that has no LF, so that it harms neither reads nor the next record."""
+    return b"\n" if is_fragment(tail) or is_json(tail) else _TORN + b"\n"
 
 
 def scan(file: BinaryIO, offset: int, last_hash: str) -> Iterator[tuple[int, bytes, Event]]:
@@ -50,22 +56,26 @@ def scan(file: BinaryIO, offset: int, last_hash: str) -> Iterator[tuple[int, byt
         except ValueError as error:
             if line.isspace():
                 continue
-            if not is_fragment(line) or _is_json(line):
-                marker = line.startswith(_CONFLICT_MARKERS)
-                raise _damage(file, start, "a git conflict marker" if marker else error) from None
+            if not is_fragment(line):
+                raise damage(file, start, what_is_wrong(line, error)) from None
             fragment = start if fragment is None else fragment
             continue
         if fragment is not None:
             if event.prev not in ("", GENESIS, line_hash(previous) if previous else last_hash):
-                raise _damage(file, fragment, "the record is cut short or garbled")
+                raise damage(file, fragment, "the record is cut short or garbled")
             fragment = None
         previous = line
         yield start, line, event
     if len(line) > MAX_LINE:
-        raise _damage(file, offset, f"the line is longer than {MAX_LINE >> 20} MiB")
+        raise damage(file, offset, f"the line is longer than {MAX_LINE >> 20} MiB")
 
 
-def _is_json(line: bytes) -> bool:
+def what_is_wrong(line: bytes, error: Exception) -> str:
+    is_marker = line.startswith(_CONFLICT_MARKERS)
+    return "a git conflict marker" if is_marker else f"not a record ({error})"
+
+
+def is_json(line: bytes) -> bool:
     try:
         msgspec.json.decode(line, type=msgspec.Raw)
     except (msgspec.DecodeError, RecursionError):
@@ -73,13 +83,9 @@ def _is_json(line: bytes) -> bool:
     return True
 
 
-def _damage(file: BinaryIO, offset: int, why: object) -> DamagedLedger:
+def damage(file: BinaryIO, offset: int, why: str) -> DamagedLedger:
     file.seek(0)
     number = 1
     while (left := offset - file.tell()) > 0:
         number += file.read(min(left, 1 << 20)).count(b"\n")
-    return DamagedLedger(
-        f"{file.name} line {number}: {why}",
-        fix="restore that line from git or a backup, or delete it (after a merge, delete only"
-        " the markers and keep both sides); then run `flywheel verify --log`",
-    )
+    return DamagedLedger(f"{file.name} line {number}: {why}", fix=REPAIR)

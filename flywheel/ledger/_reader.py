@@ -13,7 +13,7 @@ from flywheel import files
 from flywheel.ledger._codec import decode
 from flywheel.ledger._events import Event
 from flywheel.ledger._layout import JOURNAL, SINGLE, is_sharded, log_files
-from flywheel.ledger._lines import line_hash, scan
+from flywheel.ledger._lines import damage, line_hash, scan, what_is_wrong
 from flywheel.ledger._state import OFFSET_BITS, Folded, Record, State
 from flywheel.ledger._time import parse_ts
 
@@ -91,8 +91,8 @@ class Reader:
         if self._caching and self.state.folded.events - self._saved >= _CACHE_EVERY:
             data = msgspec.msgpack.encode(_Cache(self._cursors, self.state.folded))
             with suppress(OSError):
-                files.replace(self.home / _CACHE, _checksum(data) + data)
                 files.replace(self.home / "cache/.gitignore", "*\n")
+                files.replace(self.home / _CACHE, _checksum(data) + data)
             self._saved = self.state.folded.events
 
     def _cached(self) -> _Cache | None:
@@ -180,9 +180,13 @@ class Reader:
         for number, own in groupby(spots, lambda spot: spot >> OFFSET_BITS):
             with open(f"{self.home}/{self._names[number]}", "rb") as file:
                 for spot in own:
-                    file.seek(spot - (number << OFFSET_BITS))
+                    offset = file.seek(spot - (number << OFFSET_BITS))
                     line = file.readline()
-                    yield Record(spot, line, decode(line))
+                    try:
+                        event = decode(line)
+                    except ValueError as error:  # garbled since it was folded
+                        raise damage(file, offset, what_is_wrong(line, error)) from None
+                    yield Record(spot, line, event)
 
 
 def _checksum(data: bytes | memoryview) -> bytes:

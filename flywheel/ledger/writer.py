@@ -4,8 +4,8 @@ import os
 import shutil
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,14 +13,16 @@ import anyio
 from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
 
 from flywheel import files
-from flywheel.concurrency import Bell, background, flocked
+from flywheel.concurrency import Bell, background, flocked, task_group
 from flywheel.errors import FlywheelError
 from flywheel.ledger._codec import MAX_LINE, encode
 from flywheel.ledger._events import Event
 from flywheel.ledger._free_text import masked
+from flywheel.ledger._heads import Head, move_head
+from flywheel.ledger._in_git import ignore_if_new
 from flywheel.ledger._kinds import InvalidEvent, validate
 from flywheel.ledger._layout import FLOOR, JOURNAL, SHARDS, SINGLE, is_sharded, lock_of, shard_of
-from flywheel.ledger._lines import GENESIS, line_hash
+from flywheel.ledger._lines import GENESIS, ending_for, line_hash
 from flywheel.ledger._reader import Reader
 from flywheel.ledger._state import State
 from flywheel.ledger._time import SECOND, format_ts, parse_ts
@@ -30,6 +32,7 @@ Guard = Callable[[State], None]
 """Sees the ledger's tail under the append's own lock, and raises to prevent the append."""
 
 _QUEUE = 1024  # batches; past this, a slow disk slows the producers
+_FILES_AT_ONCE = 16  # each takes two descriptors and a thread
 _CLOCK_SKEW = 60 * SECOND
 
 
@@ -39,11 +42,13 @@ class _Batch:
     guard: Guard | None
     done: anyio.Event = field(default_factory=anyio.Event)
     error: Exception | None = None
+    head: Head | None = None  # its last record, once it is in the file
 
 
 @asynccontextmanager
 async def open_ledger(home: Path) -> AsyncIterator["Ledger"]:
     """Open the ledger in `home`. Any number of processes may do so at once."""
+    ignore_if_new(home)
     reader = Reader(home)
     send, receive = anyio.create_memory_object_stream[_Batch](_QUEUE)
     with send, receive:
@@ -129,6 +134,7 @@ class Ledger:
             files.replace(draft / Path(FLOOR).name, line + b"\n", durable=True)
             draft.rename(home / SHARDS)
             files.sync(home)
+            move_head(home, FLOOR, tail=GENESIS, to=Head(line_hash(line), GENESIS))
             self.appends += 1
         self.refresh()
         return True
@@ -139,25 +145,44 @@ class Ledger:
             await self._commit([first, *(queue.receive_nowait() for _ in range(waiting))])
 
     async def _commit(self, batches: list[_Batch]) -> None:
-        """Write everything that was waiting, then sync each file once for all of it."""
-        written: dict[Path, None] = {}
-        try:
-            pending = batches
-            while pending:
-                routes, pending = self._route(pending), []
-                for file, own in routes.items():
-                    async with flocked(self._home / lock_of(file)):
-                        if file == SINGLE and is_sharded(self._home):
-                            pending += own  # sealed while we waited for the lock
-                        else:
-                            written |= dict.fromkeys(self._write(file, own))
-            await anyio.to_thread.run_sync(files.sync, *written)
-        except Exception as error:
-            for batch in batches:
-                batch.error = batch.error or _explained(error)
+        """Write everything that was waiting, with one sync for each file."""
+
+        async def work_off(routes: dict[str, list[_Batch]]) -> None:
+            while routes:
+                file, own = routes.popitem()
+                with _failing(own):
+                    if not await self._commit_to(file, own):
+                        routes |= self._route(own)
+
+        with _failing(batches):
+            routes = dict(reversed(self._route(batches).items()))
+            async with task_group() as helpers:
+                for _ in range(min(len(routes), _FILES_AT_ONCE) - 1):
+                    helpers.start_soon(work_off, routes)
+                await work_off(routes)
         for batch in batches:
             batch.done.set()
         self.appended.ring()
+
+    async def _commit_to(self, file: str, batches: list[_Batch]) -> bool:
+        """False if the file was sealed while we waited for its lock."""
+        path = self._home / file
+        async with flocked(self._home / lock_of(file)):
+            if file == SINGLE and is_sharded(self._home):
+                return False
+            tail = ""
+            with open(path, "a+b", buffering=0) as log:
+                is_new = not log.tell()
+                try:
+                    _close_torn_line(log.fileno())
+                    tail, last_ts = self._tail(file)
+                    self._write(log.fileno(), file, batches, tail, last_ts)
+                except Exception as error:
+                    _fail([batch for batch in batches if not batch.head], error)
+            if heads := [batch.head for batch in batches if batch.head]:
+                await anyio.to_thread.run_sync(files.sync, path, *[path.parent] * is_new)
+                move_head(self._home, file, tail=tail, to=heads[-1])
+        return True
 
     def _route(self, batches: list[_Batch]) -> dict[str, list[_Batch]]:
         if not is_sharded(self._home):
@@ -171,56 +196,54 @@ class Ledger:
                 )
             else:
                 routes[file].append(batch)
-        return routes
+        return dict(routes)
 
-    def _write(self, file: str, batches: list[_Batch]) -> list[Path]:
-        """Chain and write `batches` under the file's lock. Returns the paths to sync."""
-        path = self._home / file
-        fd = os.open(path, os.O_RDWR | os.O_APPEND | os.O_CREAT, 0o644)
+    def _tail(self, file: str) -> tuple[str, str]:
+        """The hash and the time of the file's last record. State is then up to date."""
+        self.reader.refresh(file)
+        cursor = self.reader.cursor(file)
+        return cursor.last_hash or ("" if file == SINGLE else GENESIS), cursor.last_ts
+
+    def _write(self, fd: int, file: str, batches: list[_Batch], prev: str, last_ts: str) -> None:
+        """Chain and write `batches` under the file's lock."""
         lines: list[bytes] = []
+        unwritten: list[tuple[_Batch, Head]] = []
 
-        def flush() -> tuple[str, str]:
+        def flush() -> None:
             if lines:
                 self._put(fd, file, b"\n".join([*lines, b""]))
-                lines.clear()
-            self.reader.refresh(file)
-            tail = self.reader.cursor(file)
-            return tail.last_hash or ("" if file == SINGLE else GENESIS), tail.last_ts
+                for batch, head in unwritten:
+                    batch.head = head
+                del lines[:], unwritten[:]
+                self.reader.refresh(file)
 
-        try:
-            size = os.fstat(fd).st_size
-            if size and os.pread(fd, 1, size - 1) != b"\n":
-                os.write(fd, b"\n")  # a torn line must not take the next record with it
-            prev, last_ts = flush()
-            for batch in batches:
-                if batch.guard and lines:
-                    prev, last_ts = flush()
-                try:
-                    if batch.guard:
-                        batch.guard(self.state)
-                    chained, prev = _chain(batch.events, self._stamp(last_ts), prev)
-                except Exception as error:
-                    batch.error = error
-                else:
-                    lines += chained
-                    last_ts = ""
-            flush()
-        finally:
-            os.close(fd)
-        return [path] if size else [path, path.parent]
+        for batch in batches:
+            if batch.guard:
+                flush()
+            try:
+                if batch.guard:
+                    batch.guard(self.state)
+                chained, head = _chain(batch.events, self._stamp(last_ts), prev)
+            except Exception as error:
+                batch.error = error
+            else:
+                lines += chained
+                unwritten.append((batch, head))
+                prev, last_ts = head.hash, ""
+        flush()
 
     def _put(self, fd: int, file: str, data: bytes) -> None:
         size = os.fstat(fd).st_size
         try:
             while data:
                 data = data[os.write(fd, data) :]
+            if file != SINGLE:
+                with (self._home / JOURNAL).open("ab") as journal:
+                    journal.write(f"\n{file}\n".encode())  # parted from a name that was cut short
         except OSError:
             os.ftruncate(fd, size)  # a full disk must not leave half a batch
             raise
         self.appends += 1
-        if file != SINGLE:
-            with (self._home / JOURNAL).open("ab", buffering=0) as journal:
-                journal.write(f"{file}\n".encode())
 
     def _stamp(self, last_ts: str) -> str:
         """Now, or just after the latest time in the ledger, unless that is from a wrong clock."""
@@ -230,7 +253,14 @@ class Ledger:
         return format_ts(self._last_stamp)
 
 
-def _chain(events: Sequence[Event], ts: str, prev: str) -> tuple[list[bytes], str]:
+def _close_torn_line(fd: int) -> None:
+    size = os.fstat(fd).st_size
+    if size and os.pread(fd, 1, size - 1) != b"\n":
+        end = os.pread(fd, MAX_LINE, max(size - MAX_LINE, 0))
+        os.write(fd, ending_for(end.rpartition(b"\n")[2]))
+
+
+def _chain(events: Sequence[Event], ts: str, prev: str) -> tuple[list[bytes], Head]:
     lines = []
     for event in events:
         try:
@@ -243,8 +273,23 @@ def _chain(events: Sequence[Event], ts: str, prev: str) -> tuple[list[bytes], st
                 fix="put the long text in a file, and name the file",
             )
         lines.append(line)
-        prev = line_hash(line)
-    return lines, prev
+        head = Head(line_hash(line), prev)
+        prev = head.hash
+    return lines, head
+
+
+@contextmanager
+def _failing(batches: list[_Batch]) -> Iterator[None]:
+    """An error in the block is these batches', and no others'."""
+    try:
+        yield
+    except Exception as error:
+        _fail(batches, error)
+
+
+def _fail(batches: list[_Batch], error: Exception) -> None:
+    for batch in batches:
+        batch.error = batch.error or _explained(error)
 
 
 def _explained(error: Exception) -> Exception:
