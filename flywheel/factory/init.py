@@ -10,21 +10,17 @@ from pathlib import Path
 from flywheel import config, files, streams
 from flywheel.errors import FlywheelError
 from flywheel.factory.toolchains import Detected, detect
-from flywheel.ledger import STATUS_END, STATUS_START, Reader, write_projections
+from flywheel.ledger import (
+    IGNORE_ALL,
+    STATUS_END,
+    STATUS_START,
+    Reader,
+    ignore_if_new,
+    write_projections,
+)
 from flywheel.paths import BOARD, Paths
 from flywheel.repo import Git, Repository
 
-# Ignored by default, so that `git stash` or `git reset --hard` cannot take events away.
-_IGNORE = """\
-*
-!.gitignore
-!.gitattributes
-!config.json
-!briefs/
-!briefs/**
-briefs/*.c[0-9]*.delta.txt
-briefs/*.land-delta.txt
-"""
 _IGNORE_WHEN_TRACKED = "runs/\nworktrees/\nlocks/\nleases/\ncache/\n*.tmp\n"
 _ATTRIBUTES = "* text eol=lf\nevents.jsonl merge=union\nevents/*.jsonl merge=union\n"
 _BOARD = f"""\
@@ -89,12 +85,11 @@ async def init(directory: Path, choices: Choices = Choices()) -> Initialised:
         _set_line(exclude, pattern, present=True)
     paths.briefs.mkdir(exist_ok=True)
     ignore = paths.home / ".gitignore"
-    is_new = not ignore.exists() and not (paths.home / "events.jsonl").exists()
-    if choices.track and (not ignore.exists() or ignore.read_bytes() == _IGNORE.encode()):
+    is_default = ignore.exists() and ignore.read_bytes() == IGNORE_ALL.encode()
+    if choices.track and (is_default or not ignore.exists()):
         files.replace(ignore, _IGNORE_WHEN_TRACKED)
         _set_line(exclude, f"/{BOARD}", present=False)
-    elif is_new:
-        files.replace(ignore, _IGNORE)
+    elif is_default or ignore_if_new(paths.home):
         _set_line(exclude, f"/{BOARD}", present=True)
     if choices.ignore:
         _set_line(paths.root / ".gitignore", BOARD, present=True)

@@ -1,4 +1,4 @@
-"""`flywheel log --reanchor`: explaining a break in the chain, which is never repaired by an edit."""
+"""`flywheel log --reanchor`: a break in the chain is explained, never repaired by an edit."""
 
 from flywheel.errors import Refusal
 from flywheel.factory.context import Factory

@@ -17,6 +17,7 @@ from flywheel.ledger._events import (
     Tokens,
     WaveRecord,
 )
+from flywheel.ledger._in_git import IGNORE_ALL, ignore_if_new
 from flywheel.ledger._kinds import DIMENSIONS, KINDS, InvalidEvent, is_group, is_id, validate
 from flywheel.ledger._layout import is_sharded, log_files, shard_of
 from flywheel.ledger._lines import DamagedLedger
@@ -28,6 +29,7 @@ from flywheel.ledger._units import IN_FLIGHT, Unit, status_after
 
 __all__ = [
     "DIMENSIONS",
+    "IGNORE_ALL",
     "IN_FLIGHT",
     "KINDS",
     "SECOND",
@@ -56,6 +58,7 @@ __all__ = [
     "document",
     "encode",
     "format_ts",
+    "ignore_if_new",
     "is_group",
     "is_id",
     "is_sharded",

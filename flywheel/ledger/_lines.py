@@ -32,11 +32,13 @@ def line_hash(line: bytes) -> str:
 def is_fragment(line: bytes) -> bool:
     """Whether an undecodable line is the start of a record that a crash cut short."""
     text = line.rstrip(b"\r\n\0")
-    return text.endswith(_TORN) or (_OPENING.startswith(text[: len(_OPENING)]) and not is_json(line))
+    return text.endswith(_TORN) or (
+        _OPENING.startswith(text[: len(_OPENING)]) and not is_json(line)
+    )
 
 
 def ending_for(tail: bytes) -> bytes:
-    """What closes a last line that has no LF, so that it harms neither reads nor the next record."""
+    """What closes a last line that has no LF, so that it spoils no read and no later record."""
     return b"\n" if is_fragment(tail) or is_json(tail) else _TORN + b"\n"
 
 

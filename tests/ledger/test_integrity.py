@@ -25,7 +25,9 @@ class Log:
 
     def add(self, *notes, task="a"):
         for note in notes:
-            self.project.run("log", "--kind", "blocked", "--task", task, "--note", note, "--no-state")
+            self.project.run(
+                "log", "--kind", "blocked", "--task", task, "--note", note, "--no-state"
+            )
 
     def rewrite(self, change):
         self.path.write_bytes(b"".join(change(self.path.read_bytes().splitlines(keepends=True))))

@@ -24,12 +24,14 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     what("--kind", help="the event's kind")
     what("--json", metavar="FILE", help="append these JSON lines, all or none; - is stdin")
     what("--shard", action="store_true", help="go over to one file for each task, for good")
+    what("--reanchor", action="store_true", help="explain the chain's first break, with --note")
     add = parser.add_argument
     for key in _KEYS:
         add(f"--{key}", default="", help=f"the event's {key}")
     add("--rc", type=int, help="the event's exit status")
     add("--goal", default="", help="planned: the goal that the unit serves")
     add("--replan", action="store_true", help="planned: do not warn that the id is in use")
+    add("--force", action="store_true", help="--reanchor: even if a record is missing")
     add("--no-state", action="store_true", help="leave state.json and flywheel.md as they are")
 
 
@@ -43,6 +45,10 @@ def run(args: argparse.Namespace) -> int:
         raise UsageError("--goal is for --kind planned", fix="drop --goal")
     if args.replan and args.kind != "planned" and not args.json:
         raise UsageError("--replan is for --kind planned", fix="drop --replan")
+    if args.force and not args.reanchor:
+        raise UsageError("--force is for --reanchor", fix="drop --force")
+    if args.reanchor:
+        return _reanchor(args)
     if args.shard:
         show("the ledger is sharded" if in_factory(args, shard) else "it was sharded already")
         return 0
@@ -56,4 +62,16 @@ def run(args: argparse.Namespace) -> int:
         keys = {key: getattr(args, key) for key in _KEYS}
         events = [Event(kind=args.kind, rc=args.rc, goal_id=args.goal, **keys)]
     in_factory(args, lambda factory: log(factory, events, replan=args.replan))
+    return 0
+
+
+def _reanchor(args: argparse.Namespace) -> int:
+    from flywheel.factory.reanchor import reanchor
+
+    if args.task:
+        raise UsageError("--reanchor is about the whole ledger", fix="drop --task")
+    if not args.note.strip():
+        raise UsageError("--reanchor must say why the chain broke", fix="add --note WHY")
+    found = in_factory(args, lambda factory: reanchor(factory, args.note, force=args.force))
+    show(f"acknowledged {found}")
     return 0

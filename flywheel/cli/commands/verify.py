@@ -8,7 +8,7 @@ Example:
 
 import argparse
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from flywheel.cli._output import show, show_json
 from flywheel.errors import Exit, UsageError
@@ -48,7 +48,7 @@ def run(args: argparse.Namespace) -> int:
 
     if args.json:
         result = {"passed": not (failures or is_broken), "items": items}
-        show_json(result | ({"log": _chain_document(chain)} if chain else {}))
+        show_json(result | ({"log": chain.document()} if chain else {}))
     else:
         for item in items:
             word = "PASS" if item.passes else "INCONCLUSIVE" if item.inconclusive else "FAIL"
@@ -68,23 +68,4 @@ def _chain_text(chain: "ChainReport") -> str:
         for ack in chain.acknowledged
     )
     verdict = f"FAIL log: {chain.broken}" if chain.broken else f"PASS log: {chain.lines} lines"
-    return "; ".join((verdict, *notes))
-
-
-def _chain_document(chain: "ChainReport") -> dict[str, Any]:
-    broken = chain.broken
-    found = (
-        {"break_prev": broken.prev, "file": broken.file, "break_reason": broken.reason}
-        if broken
-        else {}
-    )
-    return {
-        "lines": chain.lines,
-        "chained": chain.chained,
-        "first_chained": chain.first_chained,
-        "break_line": broken.line if broken else 0,
-        **found,
-        "files": chain.files,
-        "acknowledged": chain.acknowledged,
-        "torn": chain.torn,
-    }
+    return "; ".join((verdict, *notes)) + (f"\n  fix: {chain.broken.fix}" if chain.broken else "")
