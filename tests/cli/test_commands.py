@@ -37,7 +37,7 @@ def test_init_keeps_the_ledger_out_of_git_unless_asked(project):
         return set(project.git("ls-files", "-o", "--exclude-standard").split())
 
     project.unit("a")
-    own = {f".flywheel/{name}" for name in (".gitignore", ".gitattributes", "config.json")}
+    own = {f".flywheel/{name}" for name in (".gitattributes", "config.json")}
     assert untracked() == own | {".flywheel/briefs/a.txt"}
     project.run("init", "--track")
     assert {".flywheel/events.jsonl", "flywheel.md"} <= untracked()
