@@ -15,6 +15,7 @@ from flywheel.factory.trees.pool import branch_of, ref_of
 from flywheel.ledger import Event, decode, validate
 from flywheel.protocol.brief import parse_header
 from flywheel.protocol.goals import require_goal
+from flywheel.protocol.panel import with_its_panel
 
 # kind -> the only command that writes it
 _WRITTEN_BY = {
@@ -25,6 +26,10 @@ _WRITTEN_BY = {
     "land_corrected": "land --correct",
     "excepted": "land --exception",
     "allow_untriaged": "land --allow-untriaged",
+    "review_finding": "review --agent",
+    "finding_response": "review --dismiss",
+    "panel_scoped": "review --agent --panel",
+    "group_reviewed": "review --group",
     "shipped": "ship",
     "audited": "audit",
     "release_audited": "audit --release",
@@ -103,6 +108,14 @@ async def _completed(factory: Factory, event: Event) -> Event:
     validate(event)
     if kind in ("planned", "amended") and event.brief:
         return _with_header(factory, event)
+    if kind == "reviewed" and (event.adapter or event.category):
+        raise Refusal(
+            "log",
+            "an agent's review cannot be written by hand",
+            fix="use `flywheel review --agent`",
+        )
+    if kind == "inspected":
+        return with_its_panel(event, factory.history(event.task), factory.config.review)
     if kind == "rebased":
         if not (base := await factory.repo.commit_of(event.base)):
             raise UsageError(f"{event.base} names no commit", fix="check --base")

@@ -8,6 +8,8 @@ from flywheel.errors import Refusal
 from flywheel.ledger import Event, State, Unit
 from flywheel.protocol import history as past
 from flywheel.protocol.audits import CONFORMS, latest_audit, worker_line
+from flywheel.protocol.groups import holding_back
+from flywheel.protocol.readings import some
 from flywheel.protocol.rules import inspect_first
 
 
@@ -74,9 +76,21 @@ def line_is_cleared(landing: Landing) -> None:
         )
 
 
+def no_integration_finding(landing: Landing) -> None:
+    if found := holding_back(landing.state, landing.unit.id):
+        first = found[0]
+        raise Refusal(
+            "group",
+            f"open blocking integration findings: {some([finding.id for finding in found])}",
+            fix="correct them and review the group again, or: flywheel review"
+            f" {first.event.task} --dismiss {first.id} --session YOU --note WHY",
+        )
+
+
 LANDING_RULES: list[Callable[[Landing], None]] = [
     is_passed,
     needs_have_landed,
+    no_integration_finding,
     signals_are_triaged,
     line_is_cleared,
 ]
