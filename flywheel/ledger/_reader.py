@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby, islice
+from mmap import PROT_READ, mmap
 from pathlib import Path
 from zlib import crc32
 
@@ -96,8 +97,9 @@ class Reader:
             self._saved = self.state.folded.events
 
     def _cached(self) -> _Cache | None:
-        with suppress(OSError, msgspec.DecodeError):
-            data = memoryview((self.home / _CACHE).read_bytes())
+        with suppress(OSError, ValueError, msgspec.DecodeError):
+            with open(self.home / _CACHE, "rb") as file:  # only ever replaced, so safe to map
+                data = memoryview(mmap(file.fileno(), 0, prot=PROT_READ))
             if data[:4] == _checksum(data[4:]):
                 return msgspec.msgpack.decode(data[4:], type=_Cache)
         return None
