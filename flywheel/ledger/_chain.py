@@ -154,7 +154,7 @@ class _Walk:
         """Pass over `lines` if each is an ordinary record that chains to the one before."""
         try:
             links = list(map(_decode_link, lines))
-        except (ValueError, msgspec.DecodeError, RecursionError):
+        except (ValueError, RecursionError):
             return False
         prevs = [link.prev for link in links if link.kind not in _ABOUT_THE_CHAIN]
         first = self.last or self._start

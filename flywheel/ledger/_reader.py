@@ -97,7 +97,7 @@ class Reader:
             self._saved = self.state.folded.events
 
     def _cached(self) -> _Cache | None:
-        with suppress(OSError, ValueError, msgspec.DecodeError):
+        with suppress(OSError, ValueError):
             with open(self.home / _CACHE, "rb") as file:  # only ever replaced, so safe to map
                 data = memoryview(mmap(file.fileno(), 0, prot=PROT_READ))
             if data[:4] == _checksum(data[4:]):

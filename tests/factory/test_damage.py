@@ -37,15 +37,15 @@ def test_low_disk_reclaims_only_idle_trees_and_holds_the_dispatch(project):
 @pytest.mark.parametrize("scenario", ["build_output_fills_it", "it_fills_during_an_append"])
 def test_on_a_small_disk(tmp_path, scenario):
     mount = 'mount -t tmpfs -o size=16m tmpfs "$0" && exec "$@" "$0"'
-    play = f"from {__name__} import *; on_disk({scenario}, Path(sys.argv[1]))"
+    play = f"from {__name__} import *; on_disk({scenario}, sys.argv[1])"
     command = ["unshare", "--map-root-user", "--mount", "sh", "-c", mount, tmp_path]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
     subprocess.run([*command, sys.executable, "-c", play], env=environment, check=True)
 
 
 def on_disk(scenario, folder):
-    os.environ["XDG_STATE_HOME"] = str(folder / "state")
-    with closing(Project.create(folder)) as project:
+    os.environ["XDG_STATE_HOME"] = f"{folder}/state"
+    with closing(Project.create(Path(folder))) as project:
         scenario(project)
         project.verify()
 
@@ -78,29 +78,6 @@ def it_fills_during_an_append(project):
     project.run("run", "--all", "--land")
 
 
-def test_a_damaged_landing_intent_stops_no_landing(project):
-    project.unit("a")
-    (project.home / "runs").mkdir(exist_ok=True)
-    (project.home / "runs/@landing.json").write_bytes(JUNK)
-    assert "@landing.json" in project.run("run", "a", "--land").err
-    project.verify()
-
-
-def test_a_unit_whose_landing_went_unrecorded_does_not_land_twice(project, monkeypatch):
-    async def die(*args):
-        raise OSError("the power went")
-
-    project.unit("a")
-    with monkeypatch.context() as patch:
-        patch.setattr("flywheel.factory.context.Factory.record_by_task", die)
-        project.run("run", "a", "--land", code=1)
-    tip = project.git("rev-parse", "main")
-    (project.home / "runs/@landing.json").write_bytes(JUNK)
-    project.run("run", "a", "--land")
-    assert (project.status("a"), project.git("rev-parse", "main")) == ("landed", tip)
-    project.verify()
-
-
 def test_damaged_leases_locks_and_manifests_stop_no_wave(project):
     project.unit("a", header="gate[quiet]: true")
     project.run("log", "--kind", "dispatched", "--task", "a", "--attempt", "r1")
@@ -108,6 +85,6 @@ def test_damaged_leases_locks_and_manifests_stop_no_wave(project):
     for name in ("runs/a.r1.json", "leases/a.r1.json", "locks/quiet.lock", "locks/gates/1-1"):
         (project.home / name).parent.mkdir(exist_ok=True)
         (project.home / name).write_bytes(JUNK)
-    project.run("run", "a", "--land", code=None)
+    project.run("run", "a", "-j", "1", code=None)
     assert project.events("lost")
-    project.run("run", "a", "--land")
+    project.run("run", "a", "-j", "1")

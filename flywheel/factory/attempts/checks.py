@@ -7,6 +7,7 @@ from flywheel import streams
 from flywheel.config import Worker
 from flywheel.errors import FlywheelError, Refusal
 from flywheel.factory.attempts import prerequisites
+from flywheel.factory.attempts.disk import disk_has_room
 from flywheel.factory.attempts.draft import Draft
 from flywheel.factory.context import Factory
 from flywheel.factory.gauges.quiet import require_no_quiet_gate
@@ -184,6 +185,7 @@ EARLY_CHECKS: list[Callable[[Factory, Draft], Awaitable[None]]] = [
     model_is_approved,
     prerequisites.variables_are_set,
     prerequisites.gates_are_commands,
+    disk_has_room,
     prerequisites.preflight_passes,
     increment_exists,
     agent_is_there,

@@ -5,7 +5,7 @@ delivered. Slot 0 is the merge queue's.
 """
 
 import os
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Generator, Iterator, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -144,6 +144,16 @@ class Pool:
                             remove = ("worktree", "remove", "-ff", str(site.path))
                             await self._repo.git.run(*remove, ok=(0, 128, 255))
                 return
+
+    def idle(self) -> Generator[Site, None, None]:
+        """The trees that no unit holds. Nobody can take one until the next is asked for."""
+        names = os.listdir(self.folder) if self.folder.exists() else []
+        for slot in sorted({int(name) for name in names if name.isdecimal()} - {0}, reverse=True):
+            with self._claims.claim(f"slot {slot}") as ours:
+                site = self.at(self.folder / str(slot), slot)
+                self._ledger.refresh()
+                if ours and str(site.path) not in self._taken("") and site.tree.exists:
+                    yield site
 
     async def for_queue(self, commit: str) -> Site:
         """The tree that no agent has touched, at `commit`. Hold the landing lock."""
