@@ -1,12 +1,11 @@
 """`state.json` and the table in `flywheel.md`: copies of state for people and other tools."""
 
-import re
 from typing import Any
 
 import msgspec
 
 from flywheel import files
-from flywheel.ledger._events import Strings
+from flywheel.ledger import _cache
 from flywheel.ledger._state import State
 from flywheel.ledger._units import Unit
 from flywheel.paths import Paths
@@ -14,54 +13,64 @@ from flywheel.paths import Paths
 STATUS_START = "<!-- flywheel:status:start -->"
 STATUS_END = "<!-- flywheel:status:end -->"
 
-_NEEDS_ESCAPING = re.compile(r"[^!-;=-{}~]")  # all but printable ASCII other than `<` and `|`
+_ROW = Unit.__struct_fields__[: Unit.__struct_fields__.index("refused") + 1]
+_ALWAYS = ("id", "status", "attempts", "updated_at")
+_COLUMNS = ("id", "status", "attempts", "session", "model", "updated_at")
+_HEADING = "| Task | Status | Attempts | Session | Model | Updated |\n" + "|---" * 6 + "|"
+_CACHE = "rows-1.msgpack"  # the number changes with the rendering
 
 
-class _Row(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
-    id: str
-    status: str
-    session: str = ""
-    model: str = ""
-    attempt: str = ""
-    stale: Strings = ()
-    rc: int | None = None
-    verdict: str = ""
-    reason: str = ""
-    brief: str = ""
-    needs: Strings = ()
-    owns: Strings = ()
-    increment: int = 0
-    attempts: int
-    updated_at: str
-    refused: str = ""
+class _Rendered(msgspec.Struct, array_like=True, gc=False):
+    fingerprint: int
+    json: memoryview  # indented for its place in state.json
+    line: str
 
 
 def row(unit: Unit) -> dict[str, Any]:
-    """The unit as `state.json` shows it."""
-    return dict(msgspec.to_builtins(msgspec.convert(unit, _Row, from_attributes=True)))
-
-
-def document(state: State) -> dict[str, Any]:
-    """The contents of `state.json`, for msgspec to encode."""
     return {
-        "version": 2,
-        "updated_at": state.folded.updated_at,
-        "tasks": msgspec.convert(state.units(), list[_Row], from_attributes=True),
-        "counts": state.counts(),
+        key: value
+        for key in _ROW
+        if (value := getattr(unit, key)) or key in _ALWAYS or (key == "rc" and value == 0)
     }
 
 
+def document(state: State) -> dict[str, Any]:
+    """The contents of `state.json`."""
+    return _around([row(unit) for unit in state.units()], state)
+
+
 def write_projections(paths: Paths, state: State) -> None:
-    derived = document(state)
-    files.replace(paths.state, msgspec.json.format(msgspec.json.encode(derived)) + b"\n")
-    files.put_block(paths.board, STATUS_START, STATUS_END, _table(derived["tasks"]))
+    rows = _rendered(paths, state)
+    start, gap, end = _indented(_around([], state)).partition(b'"tasks": []')
+    tasks = (b'"tasks": [', b",".join([r.json for r in rows]), b"\n  ]") if rows else (gap,)
+    files.replace(paths.state, b"".join((start, *tasks, end, b"\n")))
+    table = "\n".join([_HEADING, *[r.line for r in rows]])
+    files.put_block(paths.board, STATUS_START, STATUS_END, table)
 
 
-def _table(rows: list[_Row]) -> str:
-    lines = ["| Task | Status | Attempts | Session | Model | Updated |", "|---" * 6 + "|"]
-    for row in rows:
-        cells = [row.id, row.status, str(row.attempts), row.session, row.model, row.updated_at]
-        if _NEEDS_ESCAPING.search("".join(cells)):
-            cells = [" ".join(c.split()).replace("|", r"\|").replace("<", "&lt;") for c in cells]
-        lines.append(f"| {' | '.join(cells)} |")
-    return "\n".join(lines)
+def _around(tasks: list[dict[str, Any]], state: State) -> dict[str, Any]:
+    updated_at = state.folded.updated_at
+    return {"version": 2, "updated_at": updated_at, "tasks": tasks, "counts": state.counts()}
+
+
+def _rendered(paths: Paths, state: State) -> list[_Rendered]:
+    """Every unit by id. Most landed long ago, so only those that changed are rendered again."""
+    known = _cache.load(paths.home, _CACHE, dict[str, _Rendered]) or {}
+    current = state.fingerprints()
+    changed = [t for t, now in current.items() if t not in known or known[t].fingerprint != now]
+    for unit in filter(None, map(state.unit, changed)):
+        fields = row(unit)
+        json = (b"\n" + _indented(fields)).replace(b"\n", b"\n    ")
+        line = f"| {' | '.join(_cell(fields.get(key, '')) for key in _COLUMNS)} |"
+        known[unit.id] = _Rendered(current[unit.id], memoryview(json), line)
+    if len(changed) >= _cache.WORTH_SAVING:
+        _cache.save(paths.home, _CACHE, known)
+    return [known[task] for task in sorted(current)]
+
+
+def _indented(value: object) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(value))
+
+
+def _cell(value: object) -> str:
+    return " ".join(str(value).split()).replace("|", r"\|").replace("<", "&lt;")

@@ -4,13 +4,11 @@ import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby, islice
-from mmap import PROT_READ, mmap
 from pathlib import Path
-from zlib import crc32
 
 import msgspec
 
-from flywheel import files
+from flywheel.ledger import _cache
 from flywheel.ledger._codec import decode
 from flywheel.ledger._events import Event
 from flywheel.ledger._layout import JOURNAL, SINGLE, is_sharded, log_files
@@ -18,8 +16,7 @@ from flywheel.ledger._lines import damage, line_hash, scan, what_is_wrong
 from flywheel.ledger._state import OFFSET_BITS, Folded, Record, State
 from flywheel.ledger._time import parse_ts
 
-_CACHE = "cache/state-1.msgpack"  # the number changes with the fold
-_CACHE_EVERY = 500  # events; folding fewer again is cheaper than saving them
+_CACHE = "state-1.msgpack"  # the number changes with the fold
 _CHUNK = 2000  # records folded at a time
 
 
@@ -56,7 +53,7 @@ class Reader:
         self.home = home
         self._caching = cache
         self._journal_end: int | None = None
-        self._start_from(self._cached() if cache else None)
+        self._start_from(_cache.load(home, _CACHE, _Cache) if cache else None)
         self.refresh()
         self.save()
 
@@ -89,20 +86,9 @@ class Reader:
 
     def save(self) -> None:
         """Update the cache if that is worth it. Failing to is no fault."""
-        if self._caching and self.state.folded.events - self._saved >= _CACHE_EVERY:
-            data = msgspec.msgpack.encode(_Cache(self._cursors, self.state.folded))
-            with suppress(OSError):
-                files.replace(self.home / "cache/.gitignore", "*\n")
-                files.replace(self.home / _CACHE, _checksum(data) + data)
+        if self._caching and self.state.folded.events - self._saved >= _cache.WORTH_SAVING:
+            _cache.save(self.home, _CACHE, _Cache(self._cursors, self.state.folded))
             self._saved = self.state.folded.events
-
-    def _cached(self) -> _Cache | None:
-        with suppress(OSError, ValueError):
-            with open(self.home / _CACHE, "rb") as file:  # only ever replaced, so safe to map
-                data = memoryview(mmap(file.fileno(), 0, prot=PROT_READ))
-            if data[:4] == _checksum(data[4:]):
-                return msgspec.msgpack.decode(data[4:], type=_Cache)
-        return None
 
     def _start_from(self, cache: _Cache | None) -> None:
         cache = cache or _Cache({SINGLE: Cursor(0)}, Folded())
@@ -189,7 +175,3 @@ class Reader:
                     except ValueError as error:  # garbled since it was folded
                         raise damage(file, offset, what_is_wrong(line, error)) from None
                     yield Record(spot, line, event)
-
-
-def _checksum(data: bytes | memoryview) -> bytes:
-    return crc32(data).to_bytes(4)

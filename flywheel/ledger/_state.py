@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from heapq import merge
 from itertools import groupby
 from typing import NamedTuple
+from zlib import crc32
 
 import msgspec
 
@@ -70,6 +71,11 @@ class State:
         """Every unit, by id."""
         landed = map(_decode_unit, self.folded.landed.values())
         return sorted((*self.open_units(), *landed), key=lambda unit: unit.id)
+
+    def fingerprints(self) -> dict[str, int]:
+        """For every unit a number that changes when it does. Far cheaper than `units`."""
+        packed = {task: _encode_unit(unit) for task, unit in self.folded.open.items()}
+        return {task: crc32(data) for task, data in (self.folded.landed | packed).items()}
 
     def tasks(self) -> list[str]:
         """Every task that an event names, groups included."""

@@ -1,3 +1,4 @@
+import json
 import tempfile
 from pathlib import Path
 
@@ -95,3 +96,15 @@ def test_the_board_keeps_what_people_wrote_around_its_table(tmp_path):
     board = paths.board.read_text()
     assert board.startswith("My notes\n")
     assert board.count("| a | running |") == board.count("<!-- flywheel:status:end -->") == 1
+
+
+@pytest.mark.parametrize("units", [0, 600])
+def test_the_copies_follow_the_state_whether_or_not_their_rows_are_cached(tmp_path, units):
+    paths = Paths(tmp_path)
+    paths.home.mkdir()
+    for time, kind, changed in [(0, "planned", units), (1, "landed", units // 100)]:
+        write(paths.home, ((time, Event(task=f"t{n}", kind=kind)) for n in range(changed)))
+        state = Reader(paths.home).state
+        write_projections(paths, state)
+        assert paths.state.read_text() == json.dumps(document(state), indent=2) + "\n"
+        assert paths.board.read_text().count(f"| {kind} |") == changed
