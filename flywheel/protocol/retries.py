@@ -1,0 +1,37 @@
+"""Which failed attempts flywheel tries again by itself."""
+
+import re
+
+from flywheel.config import Limits
+from flywheel.ledger import Event
+from flywheel.protocol.history import History
+from flywheel.protocol.pauses import LIMITED, limits_in_a_row
+
+_LOGIN = re.compile(
+    r"(?:^|; |status:? |error: )401\b|failed to authenticate|not logged in|run /login",
+    re.IGNORECASE,
+)
+
+
+def login_refused(ending: Event) -> bool:
+    """The provider does not know the user, so no unit on that model can do any better."""
+    return ending.reason == "error" and bool(_LOGIN.search(ending.note))
+
+
+def session_forgotten(history: History) -> bool:
+    """Whether the latest attempt resumed a session, and the agent would not even start on it."""
+    told = [event for event in history if event.kind in ("started", "finished")]
+    if not told or (ending := told[-1]).reason != "start-failed" or not ending.session:
+        return False
+    return any(e.session == ending.session and e.attempt != ending.attempt for e in told)
+
+
+def has_another_chance(ending: Event, recent: History, limits: Limits) -> bool:
+    """`recent` is what one command has seen of the unit. Each cause has its own allowance."""
+    if ending.reason == LIMITED:
+        return limits_in_a_row(recent) <= limits.rate_limit_retries
+    if ending.reason == "suspended":
+        return True  # the dispatch waits for the thaw, or is refused
+    allowed = {"stalled": 1, "error": limits.provider_error_retries}.get(ending.reason, 0)
+    alike = sum(e.kind == "finished" and e.reason == ending.reason for e in recent)
+    return alike <= allowed and not login_refused(ending)
