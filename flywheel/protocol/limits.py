@@ -21,10 +21,18 @@ class Hold(Refusal):
     """A limit's refusal, which may pass by itself: at `until`, or when a running attempt ends."""
 
     def __init__(
-        self, rule: str, problem: str, *, fix: str, until: int = 0, while_busy: bool = False
+        self,
+        rule: str,
+        problem: str,
+        *,
+        fix: str,
+        until: int = 0,
+        margin: int = 0,
+        while_busy: bool = False,
     ) -> None:
         super().__init__(rule, problem, fix=fix)
         self.until, self.while_busy = until, while_busy
+        self.clear_at = until + margin  # when one who waits should go on
 
 
 @dataclass(frozen=True)
@@ -52,7 +60,8 @@ def paused(state: State, limits: Limits, model: str, now: int) -> Hold | None:
         "rate-limit",
         str(found),
         fix="run the same command after that, or choose another --model",
-        until=wake_after(found.since, found.until).at,
+        until=found.until,
+        margin=wake_after(found.since, found.until).at - found.until,
     )
 
 

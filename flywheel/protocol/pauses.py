@@ -12,10 +12,11 @@ from flywheel.ledger import SECOND, Event, State, format_ts, parse_ts
 from flywheel.protocol import history as past
 from flywheel.protocol.history import History
 
-LIMITED = "rate-limited"
-
 _MINUTE = 60 * SECOND
 _LOOK_BACK = 1000  # finishes
+
+LIMITED = "rate-limited"
+MOST_MARGIN = _MINUTE  # that is left after a reset
 
 
 def suspension(state: State, now: int) -> Event | None:
@@ -87,7 +88,7 @@ class Wake:
 
 def wake_after(since: int, reset: int, rank: int = 0) -> Wake:
     """A minute's margin and five seconds a rank, or less in proportion when the wait is short."""
-    margin = min(_MINUTE, max(reset - since, 0) // 10)
+    margin = min(MOST_MARGIN, max(reset - since, 0) // 10)
     return Wake(reset, reset + margin, rank * max(margin / SECOND / 12, 0.25))
 
 

@@ -12,6 +12,7 @@ from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from flywheel.ledger import SECOND
 from flywheel.streams._observations import Result
 
+_FLAGS = re.IGNORECASE | re.ASCII
 _READ = 8192  # characters of each text
 _FURTHEST = 40 * 86400  # seconds; no window is longer than a month
 _JUST_NOW = 120  # a time this recent was rounded down, and does not mean tomorrow
@@ -74,16 +75,16 @@ def _epoch(digits: str) -> float:
 
 
 def _worded(text: str, now: float) -> Iterator[float]:
-    if found := re.search(_DELAY, text, re.IGNORECASE):
-        yield now + sum(_span(*term) for term in re.findall(_TERM, found[1], re.IGNORECASE))
-    if not (found := re.search(_MOMENT, text, re.IGNORECASE)):
+    if found := re.search(_DELAY, text, _FLAGS):
+        yield now + sum(_span(*term) for term in re.findall(_TERM, found[1], _FLAGS))
+    if not (found := re.search(_MOMENT, text, _FLAGS)):
         return
     try:
         zone = _zone(found)
         reset = min((at for at in _readings(found, zone, now) if at > now - _JUST_NOW), default=0.0)
     except (ValueError, KeyError, OSError, OverflowError):  # no such zone, date or time
         return
-    if not zone and (window := re.search(_WINDOW, text, re.IGNORECASE)):
+    if not zone and (window := re.search(_WINDOW, text, _FLAGS)):
         # The provider may have meant its own zone, but the window is surely over by then.
         latest = now + _span(window[1], window[2])
         reset = min(reset or latest, latest)
