@@ -13,7 +13,7 @@ from flywheel.factory.wave.run import run_wave
 from flywheel.protocol.forecast import Forecast
 from flywheel.views.summary import summary, summary_document
 
-_WORTH_KEEPING = ("landed", "sent", "stopped:")  # progress lines that stay above the live display
+_WORTH_KEEPING = ("landed", "sent", "waits", "stopped:")  # lines that stay above the live display
 
 
 def wave(args: argparse.Namespace, tasks: Sequence[str] | None, options: Options) -> int:

@@ -4,6 +4,7 @@ import re
 
 from flywheel.config import Limits
 from flywheel.ledger import Event
+from flywheel.protocol import history as past
 from flywheel.protocol.history import History
 from flywheel.protocol.pauses import LIMITED, limits_in_a_row
 
@@ -20,9 +21,10 @@ def login_refused(ending: Event) -> bool:
 
 def session_forgotten(history: History) -> bool:
     """Whether the latest attempt resumed a session, and the agent would not even start on it."""
-    told = [event for event in history if event.kind in ("started", "finished")]
-    if not told or (ending := told[-1]).reason != "start-failed" or not ending.session:
+    ending = past.last(history, "finished", "lost")
+    if not (ending and ending.reason == "start-failed" and ending.session):
         return False
+    told = (event for event in history if event.kind in ("started", "finished"))
     return any(e.session == ending.session and e.attempt != ending.attempt for e in told)
 
 
@@ -32,6 +34,12 @@ def has_another_chance(ending: Event, recent: History, limits: Limits) -> bool:
         return limits_in_a_row(recent) <= limits.rate_limit_retries
     if ending.reason == "suspended":
         return True  # the dispatch waits for the thaw, or is refused
+    if _was_cut_off(ending):
+        return sum(map(_was_cut_off, recent)) <= 1
     allowed = {"stalled": 1, "error": limits.provider_error_retries}.get(ending.reason, 0)
     alike = sum(e.kind == "finished" and e.reason == ending.reason for e in recent)
     return alike <= allowed and not login_refused(ending)
+
+
+def _was_cut_off(event: Event) -> bool:
+    return event.kind == "lost" or (event.kind, event.reason) == ("finished", "interrupted")

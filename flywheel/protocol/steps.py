@@ -3,14 +3,16 @@
 That is what makes a wave safe to kill and run again.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
+from flywheel.config import Limits
 from flywheel.errors import Exit
 from flywheel.ledger import Event, Header, Unit
 from flywheel.protocol import history as past
 from flywheel.protocol.history import History
 from flywheel.protocol.passes import INCONCLUSIVE
 from flywheel.protocol.readings import NO_CHANGE, Readings
+from flywheel.protocol.retries import has_another_chance, session_forgotten
 
 _CORRECTIONS = ("gates", "merge")  # the causes of a dispatch that count against --corrections
 
@@ -19,6 +21,7 @@ _CORRECTIONS = ("gates", "merge")  # the causes of a dispatch that count against
 class Policy:
     land: bool = False
     corrections: int = 1
+    limits: Limits = field(default_factory=Limits)
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,11 @@ class Resume:
     """Continue an attempt that was cut off."""
 
     reason: str
+
+
+@dataclass(frozen=True)
+class Restart:
+    """Tell a new session what the agent would not hear in the one that it has forgotten."""
 
 
 @dataclass(frozen=True)
@@ -76,8 +84,9 @@ class End:
     fix: str = ""
 
 
-Step = Dispatch | Attend | Resume | Measure | Correct | Reconcile | Inspect | Land | End
-NEEDS_AN_AGENT = (Dispatch, Attend, Resume, Correct, Reconcile)
+Step = Dispatch | Attend | Resume | Restart | Measure | Correct | Reconcile | Inspect | Land | End
+DISPATCHES = (Dispatch, Resume, Restart, Correct, Reconcile)
+NEEDS_AN_AGENT = (Attend, *DISPATCHES)
 
 
 def exit_code(finished: Event) -> Exit:
@@ -107,7 +116,9 @@ def next_step(unit: Unit, history: History, header: Header, policy: Policy, *, k
             if ending.kind == "lost" or exit_code(ending):
                 if left_a_first_job(history):
                     return Resume(ending.reason)
-                return _after_failure(ending, recent)
+                if session_forgotten(history):
+                    return Restart()
+                return _after_failure(ending, recent, policy.limits)
         case "passed":
             verdict = past.since(history, "inspected", "reviewed")
             if verdict[0].kind == "inspected" and not past.last(verdict, "rebased"):
@@ -155,11 +166,9 @@ def left_a_first_job(history: History) -> bool:
     return not (was_resumed and endings[-2].reason == "abandoned-job")
 
 
-def _after_failure(ending: Event, recent: History) -> Step:
-    resumes = sum(event.kind == "dispatched" and event.cause == "resume" for event in recent)
+def _after_failure(ending: Event, recent: History, limits: Limits) -> Step:
     tried_here = any(event.kind == "dispatched" for event in recent)
-    cut_off = ending.kind == "lost" or ending.reason == "interrupted"
-    if not tried_here or (cut_off and not resumes):
+    if not tried_here or has_another_chance(ending, recent, limits):
         return Resume(ending.reason)
     cause = f"the agent ended with {ending.reason}" + (f" (exit {ending.rc})" if ending.rc else "")
     return End(

@@ -37,6 +37,7 @@ class Unit(msgspec.Struct, forbid_unknown_fields=True):
     needs: list[str] = []
     signals: str = ""
     waits_for: str = ""
+    limited_for: int = 0
 
     @property
     def gate(self) -> str:
@@ -100,6 +101,9 @@ def _turns(unit: Unit, root: Path) -> list[list[Step]]:
         first.insert(0, {"touch": root / unit.signals})
     if unit.waits_for:
         first.insert(-1, {"wait_for": root / unit.waits_for})
+    if unit.limited_for:
+        limit = {"error": {"status": 429, "resets_in": unit.limited_for}}
+        return [[*first[:2], limit], first[2:], *corrections]
     return [first, *corrections]
 
 

@@ -47,6 +47,7 @@ def at_random(data: bytes) -> Iterator[bytes]:
 
 @every_recording
 @pytest.mark.parametrize("cut", [whole, bytewise, at_random])
+@pytest.mark.usefixtures("in_utc")
 def test_expected_events(recording: Path, cut: Callable[[bytes], Iterator[bytes]]) -> None:
     """A recording yields its expected events and files, however its chunks fall."""
     expected = json.loads(recording.with_suffix(".expected.json").read_bytes())

@@ -37,8 +37,12 @@ class Unit:
         """Play the next turn, check that it kept to its owns, and say if the gate passes."""
         argv = [*config(self.root)["workers"][0]["command"], *self.resume]
         prompt = "Put it right." if self.resume else self.brief
-        stream = subprocess.check_output(argv, input=prompt, cwd=self.tree, text=True)
-        self.resume = ["--resume", json.loads(stream.splitlines()[-1])["session_id"]]
+        played = subprocess.run(argv, input=prompt, cwd=self.tree, text=True, capture_output=True)
+        result = json.loads(played.stdout.splitlines()[-1])
+        self.resume = ["--resume", result["session_id"]]
+        if result["is_error"]:
+            assert (self.tree.name, result["api_error_status"]) == ("report", 429)
+            return self.play()
         assert {line[3:] for line in git(self.tree, "status", "--porcelain")} == self.owns
         return passes(self.gate, self.tree)
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from flywheel.config import Worker
 from flywheel.errors import FlywheelError, UsageError
+from flywheel.factory.attempts.staffing import Staff, staff
 from flywheel.factory.briefs import read_brief
 from flywheel.factory.context import Factory
 from flywheel.factory.facts import not_planned
@@ -59,8 +60,7 @@ class Request:
 class Draft:
     request: Request
     attempt: str
-    worker: Worker
-    model: str
+    staff: Staff
     session: str  # the one to resume, if any
     source: str  # the file that the prompt came from, if any
     prompt: bytes
@@ -71,13 +71,19 @@ class Draft:
     def task(self) -> str:
         return self.request.task
 
+    @property
+    def worker(self) -> Worker:
+        return self.staff.worker
+
+    @property
+    def model(self) -> str:
+        return self.staff.model
+
 
 def draft(factory: Factory, request: Request) -> Draft:
     task, history = request.task, factory.history(request.task)
     if not (plan := past.plan(history)):
         raise not_planned(task)
-    previous = past.last(past.since(history, "planned"), "dispatched")
-    worker = _worker(factory, request, previous if request.is_correction else None)
     session = past.agent_session(history) if request.resume else ""
     source, amendment = "", None
 
@@ -97,12 +103,17 @@ def draft(factory: Factory, request: Request) -> Draft:
         source, prompt = factory.paths.relative(path), read_brief(path)
         header = past.corrected(factory.header(task), brief.parse_header(prompt))
 
-    same_worker = previous and request.is_correction and previous.worker == worker.name
     return Draft(
         request=request,
         attempt=past.next_attempt(history, correction=request.is_correction),
-        worker=worker,
-        model=request.model or (previous.model if previous and same_worker else worker.model),
+        staff=staff(
+            factory,
+            task,
+            header,
+            worker=request.worker,
+            model=request.model,
+            is_correction=request.is_correction,
+        ),
         session=session,
         source=source,
         prompt=prompt,
@@ -113,13 +124,6 @@ def draft(factory: Factory, request: Request) -> Draft:
 
 def default_delta(factory: Factory, task: str) -> Path:
     return factory.paths.briefs / f"{task}.delta.txt"
-
-
-def _worker(factory: Factory, request: Request, previous: Event | None) -> Worker:
-    """A correction goes to the worker that did the work, while there still is one by that name."""
-    names = {worker.name for worker in factory.config.workers}
-    inherited = previous.worker if previous and previous.worker in names else ""
-    return factory.config.worker(request.worker or inherited)
 
 
 def _with_gates(factory: Factory, request: Request, header: Header) -> Header:

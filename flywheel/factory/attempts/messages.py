@@ -2,9 +2,12 @@
 
 from textwrap import indent
 
+from flywheel.factory.briefs import read_brief
 from flywheel.factory.logs import tail
+from flywheel.files import text_of
 from flywheel.ledger import Event, Header
 from flywheel.paths import Paths
+from flywheel.protocol.history import History, dispatches
 from flywheel.protocol.readings import CONFLICTED, NO_CHANGE, Readings, describe, some
 
 _TITLE = "# TASK: correct your work"
@@ -22,6 +25,15 @@ def to_continue(reason: str) -> str:
         "# TASK: continue\n\n"
         f"You were cut off ({reason}). Your files are as you left them. Look at what is done,"
         " finish the task, and run its checks in the foreground.\n"
+    )
+
+
+def to_start_anew(paths: Paths, history: History) -> str:
+    """For a new session, what was sent to one that the agent no longer knows."""
+    unheard = dispatches(history)[-1]
+    return (
+        "An earlier session began this task, and its work is in your tree. It was last told:\n\n"
+        + text_of(read_brief(paths.root / unheard.snapshot))
     )
 
 

@@ -14,7 +14,7 @@ from flywheel.factory.context import Activity, Factory
 from flywheel.ledger import SECOND, Event, format_ts
 from flywheel.protocol import limits
 from flywheel.protocol.limits import Hold
-from flywheel.protocol.pauses import MOST_MARGIN, wake
+from flywheel.protocol.pauses import LIMITED, MOST_MARGIN, wake
 
 NAP = 1.0  # seconds
 
@@ -30,8 +30,10 @@ def lingering_pause(factory: Factory, model: str) -> Hold | None:
     return hold if hold and hold.clear_at > now else None
 
 
-def own_limit(factory: Factory, finished: Event) -> Callable[[], Hold | None]:
-    """What holds the attempt that `finished` rate-limited, whatever other attempts find."""
+def own_limit(factory: Factory, finished: Event | None) -> Callable[[], Hold | None]:
+    """What holds an attempt that finished rate-limited, whatever other attempts find."""
+    if not (finished and finished.reason == LIMITED):
+        return lambda: None
     planned = wake(factory.state, finished)
     how = "until" if finished.reset_at else "with no reset stated; backing off until"
     hold = Hold(

@@ -1,7 +1,7 @@
 """Where a single run is refused by a limit, a wave waits, if the limit will pass."""
 
 import time
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager
 
 import anyio
@@ -24,6 +24,7 @@ class Admission:
         self.locked_out: dict[str, End] = {}  # models whose login was refused
         self.next_look: float | None = None  # seconds until `sift` may let more through
         self._shown: dict[str, str] = {}
+        self._routed: dict[str, Staff] = {}
         self._door = anyio.Lock()
         # A person who starts a wave in a suspended factory is told so, not kept waiting.
         found = suspension(factory.state, time.time_ns())
@@ -60,18 +61,14 @@ class Admission:
         with self._factory.claims.claim(f"unit {task}") as ours:
             return not ours
 
-    def sift(self, tasks: Iterable[str], headers: dict[str, Header]) -> Iterable[str]:
+    def sift(self, tasks: Iterable[str], headers: dict[str, Header]) -> Iterator[str]:
         """Those of `tasks` that no passing limit keeps from starting. The first held is shown."""
         factory, verdicts = self._factory, dict[tuple[str, str], bool]()
         shown, self._shown, self.next_look = self._shown, {}, None
         for task in shown:
             factory.activity.pop(task, None)
         for task in tasks:
-            unit = factory.state.unit(task)
-            try:
-                chosen = self.staff(task, headers[task]) if unit and not unit.attempt else None
-            except Refusal:
-                chosen = None  # its own dispatch reports that
+            chosen = self._likely_staff(task, headers[task])
             if chosen and chosen.model not in self.locked_out:
                 key = (chosen.model, chosen.line.name if chosen.line else "")
                 if key not in verdicts:
@@ -79,6 +76,18 @@ class Admission:
                 if verdicts[key]:
                     continue
             yield task
+
+    def _likely_staff(self, task: str, header: Header) -> Staff | None:
+        """For a unit that has not begun. Routing is too costly to repeat at every look."""
+        if not (unit := self._factory.state.unit(task)) or unit.status != "planned":
+            return None
+        try:
+            chosen = self._routed.get(task) or self.staff(task, header)
+        except Refusal:
+            return None  # its own dispatch reports that
+        if chosen.route:
+            self._routed[task] = chosen
+        return chosen
 
     def _keeps_back(self, task: str, staff: Staff, said: str) -> bool:
         if staff.model in self.parked.values():

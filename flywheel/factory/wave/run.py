@@ -10,6 +10,7 @@ from flywheel.errors import Refusal, UsageError
 from flywheel.factory.context import Factory
 from flywheel.factory.landing.queue import open_queue
 from flywheel.factory.landing.target import Target
+from flywheel.factory.wave.admission import Admission
 from flywheel.factory.wave.holds import holds, stranded_by
 from flywheel.factory.wave.options import Options, Tally
 from flywheel.factory.wave.preflight import check_base, check_tools
@@ -41,9 +42,10 @@ async def run_wave(
     tally.tasks, tally.target = list(headers), str(target)
     if not headers:
         return tally
+    jobs = options.jobs or factory.config.worker(options.worker).max_parallel
     options = replace(
         options,
-        jobs=options.jobs or factory.config.worker(options.worker).max_parallel,
+        jobs=min(jobs, factory.config.limits.per_host or jobs),
         base=await _base(factory, options),
     )
     await check_tools(factory, options)
@@ -58,7 +60,8 @@ async def run_wave(
             } | held
             return tally
         agents = anyio.CapacityLimiter(options.jobs)
-        wave = Wave(factory, options, target, queue, set_aside, agents, Bell())
+        admission = Admission(factory, options)
+        wave = Wave(factory, options, target, queue, set_aside, agents, Bell(), admission)
         async with recording(factory, tally, options.jobs):
             await _Conductor(wave, headers, schedule, tally).run(held)
     return tally
@@ -115,15 +118,19 @@ class _Conductor:
                     self._end(task, end)
 
             while not schedule.is_over:
-                startable = schedule.startable()
+                startable = wave.admission.sift(schedule.startable(), self._headers)
                 while self._has_room() and (ready := next(startable, None)):
                     start(ready)
-                await wave.room.wait()
+                with anyio.move_on_after(wave.admission.next_look) as nap:
+                    await wave.room.wait()
+                if nap.cancelled_caught:
+                    self._factory.ledger.refresh()
 
     def _has_room(self) -> bool:
         # Twice as many trees as agents, so that agents do not wait for gates and the queue.
         wave = self._wave
-        return wave.agents.available_tokens > 0 and self._schedule.active < 2 * wave.options.jobs
+        active = self._schedule.active - len(wave.admission.parked)
+        return wave.agents.available_tokens > 0 and active < 2 * wave.options.jobs
 
     async def _see_through(self, task: str, unit: UnitRun) -> None:
         known = len(self._factory.history(task))
@@ -141,9 +148,9 @@ class _Conductor:
         if self._wave.options.ship:  # going on with --land would move the local branch instead
             end = replace(end, fix=end.fix.replace(" --land", " --ship"))
         ends = self._tally.ends
-        ends[task] = end
-        if end.code:
+        if end.code and end not in ends.values():  # a cause that many share is told once
             self._factory.say(f"{task} stopped: {end.cause.splitlines()[0]}")
+        ends[task] = end
         for dependant, need in self._schedule.end(task, delivered=not end.code):
             ends[dependant] = stranded_by(need)
         self._wave.room.ring()

@@ -1,16 +1,19 @@
 """Taking one unit through its steps. `protocol.steps` decides each; this carries it out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import assert_never
 
 import anyio
 
 from flywheel.concurrency import Bell
 from flywheel.errors import Exit, FlywheelError, Refusal
-from flywheel.factory.attempts import messages
+from flywheel.factory.attempts import messages, waiting
 from flywheel.factory.attempts.attend import attend
 from flywheel.factory.attempts.dispatch import dispatch
 from flywheel.factory.attempts.draft import Request
+from flywheel.factory.attempts.staffing import Staff
 from flywheel.factory.context import Activity, Factory
 from flywheel.factory.gauges.inspect import inspect
 from flywheel.factory.gauges.quiet import after_quiet_gates
@@ -21,10 +24,15 @@ from flywheel.factory.landing.queue import MergeQueue
 from flywheel.factory.landing.rebase import settled_site
 from flywheel.factory.landing.target import Target
 from flywheel.factory.trees.work import Work, commit_work, survey
+from flywheel.factory.wave.admission import Admission
 from flywheel.factory.wave.options import Options
+from flywheel.ledger import Event
 from flywheel.protocol import history as past
 from flywheel.protocol import steps
+from flywheel.protocol.limits import Hold
+from flywheel.protocol.pauses import LIMITED, wake
 from flywheel.protocol.readings import some
+from flywheel.protocol.retries import login_refused
 from flywheel.protocol.schedule import in_need_order
 
 _HOLDS_A_UNIT = "git-write"
@@ -41,6 +49,7 @@ class Wave:
     set_aside: frozenset[str]
     agents: anyio.CapacityLimiter  # borrowed by task id
     room: Bell  # rings when an agent's place, or a tree, comes free
+    admission: Admission
 
 
 class UnitRun:
@@ -56,8 +65,13 @@ class UnitRun:
             with self._factory.working_on(self._task):
                 self._known = len(self._factory.history(self._task))
                 while not isinstance(step := self._next_step(), steps.End):
-                    await self._take_place(isinstance(step, steps.NEEDS_AN_AGENT))
-                    await self._carry_out(step)
+                    if not isinstance(step, steps.DISPATCHES):
+                        await self._take_place(isinstance(step, steps.NEEDS_AN_AGENT))
+                        await self._carry_out(step)
+                    elif end := await self._when_admitted(step):
+                        return end
+                if (ending := self._ending) and login_refused(ending):
+                    return self._wave.admission.lock_out(ending)
                 return step
         except FlywheelError as error:
             rule = f"rule {error.rule}: " if isinstance(error, Refusal) else ""
@@ -72,10 +86,52 @@ class UnitRun:
         factory, task = self._factory, self._task
         unit = factory.state.unit(task)
         assert unit
-        policy = self._wave.options.policy
+        policy = replace(self._wave.options.policy, limits=factory.config.limits)
         return steps.next_step(
             unit, factory.history(task), factory.header(task), policy, known=self._known
         )
+
+    @property
+    def _ending(self) -> Event | None:
+        """The end of the unit's latest attempt, if this wave saw it."""
+        return past.last(self._factory.history(self._task)[self._known :], "finished")
+
+    async def _when_admitted(self, step: steps.Step) -> steps.End | None:
+        """Dispatch once no limit is in the way. If one then is after all, the step comes again."""
+        admission, ending = self._wave.admission, self._ending
+        is_correction = not isinstance(step, steps.Dispatch)
+        header = self._factory.header(self._task)
+        staff = partial(admission.staff, self._task, header, is_correction=is_correction)
+        own = waiting.own_limit(self._factory, ending)
+        if (hold := own()) and not admission.will_pass(hold):
+            return steps.End(Exit.UNCLEAN, hold.problem, hold.fix)
+        chosen = staff()
+        if own() or admission.hold(chosen):
+            await self._park(chosen, lambda: own() or admission.hold(staff()))
+        await self._take_place(True)
+        if end := admission.locked_out.get(chosen.model):
+            return end
+        try:
+            async with admission.turn(chosen):
+                await self._carry_out(step)
+        except Hold as hold:
+            if not admission.will_pass(hold):
+                raise
+        return None
+
+    async def _park(self, staff: Staff, look: Callable[[], Hold | None]) -> None:
+        """Wait with no claim on an agent's place, nor on the wave's share of trees."""
+        wave, factory = self._wave, self._factory
+        ending = past.last(factory.history(self._task), "finished")
+        stagger = wake(factory.state, ending).stagger if ending and ending.reason == LIMITED else 0
+        wave.admission.parked[self._task] = staff.model
+        self._leave_place()
+        wave.room.ring()
+        try:
+            await waiting.wait_out(factory, self._task, look, stagger=stagger)
+        finally:
+            del wave.admission.parked[self._task]
+            wave.room.ring()
 
     async def _carry_out(self, step: steps.Step) -> None:
         factory, task = self._factory, self._task
@@ -86,6 +142,9 @@ class UnitRun:
                 self._work = (await attend(factory, task, restart_silent=True)).work
             case steps.Resume(reason):
                 await self._dispatch(message=messages.to_continue(reason), cause="resume")
+            case steps.Restart():
+                message = messages.to_start_anew(factory.paths, factory.history(task))
+                await self._dispatch(message=message, cause="resume", resume=False)
             case steps.Correct(readings):
                 message = messages.to_fix(factory.paths, factory.header(task), readings)
                 await self._dispatch(message=message, cause="gates")
@@ -126,7 +185,9 @@ class UnitRun:
         activity = self._factory.activity.setdefault(self._task, Activity(stage))
         activity.stage, activity.action = stage, ""
 
-    async def _dispatch(self, *, base: str = "", message: str = "", cause: str = "") -> None:
+    async def _dispatch(
+        self, *, base: str = "", message: str = "", cause: str = "", resume: bool = True
+    ) -> None:
         self._show("tree")
         self._work = None
         options = self._wave.options
@@ -138,7 +199,7 @@ class UnitRun:
             strict_brief=options.strict_brief,
             worktree=True,
             base=base,
-            resume=bool(message),
+            resume=resume and bool(message),
             message=message,
             cause=cause,
             allow_overlap=options.allow_overlap,
