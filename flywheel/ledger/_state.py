@@ -119,6 +119,10 @@ class State:
         """A model's `dispatched`, `finished` and `probed` events, newest first."""
         return self._backwards(f"={model}")
 
+    def newest_outcomes(self, model: str) -> Iterator[Event]:
+        """The same without the dispatches, of which a thousand may have no outcome yet."""
+        return self._backwards(f"@={model}")
+
     def absorb(self, records: Iterable[Record]) -> None:
         """Fold in newly read records, which come in the ledger's order."""
         fresh: dict[str, list[Record]] = {}
@@ -190,6 +194,8 @@ def _topics(event: Event) -> Iterator[str]:
         yield f"@{event.kind}"
     if event.model and event.kind in _ABOUT_A_MODEL:
         yield f"={event.model}"
+        if event.kind != "dispatched":
+            yield f"@={event.model}"
 
 
 def _in_derivation_order(records: Iterable[Record]) -> list[tuple[tuple[int, int], bytes, Event]]:

@@ -66,7 +66,7 @@ def pauses(state: State, limits: Limits, now: int) -> list[Pause]:
 
 def outcomes(state: State, model: str) -> Iterator[Event]:
     """The model's `finished` events since its latest good probe, newest first."""
-    events = state.newest_of_model(model)
+    events = state.newest_outcomes(model)
     unprobed = takewhile(lambda e: (e.kind, e.reason) != ("probed", "ok"), events)
     return (event for event in unprobed if event.kind == "finished")
 

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 from flywheel import streams
 from flywheel.config import Worker
 from flywheel.errors import FlywheelError, Refusal
-from flywheel.factory.attempts import prerequisites
+from flywheel.factory.attempts import capacity, prerequisites
 from flywheel.factory.attempts.disk import disk_has_room
 from flywheel.factory.attempts.draft import Draft
 from flywheel.factory.context import Factory
@@ -40,6 +40,25 @@ def require_agent(factory: Factory, worker: Worker) -> None:
             f"the agent {program!r} of worker {worker.name} is not on PATH",
             fix=f"install it, or: flywheel config set workers.{worker.name}.adapter OTHER",
         )
+
+
+def not_suspended(factory: Factory, draft: Draft) -> None:
+    if hold := capacity.suspension_hold(factory):
+        raise hold
+
+
+async def not_suspended_at_first(factory: Factory, draft: Draft) -> None:
+    not_suspended(factory, draft)
+
+
+def there_is_room(factory: Factory, draft: Draft) -> None:
+    if hold := capacity.room_hold(factory, draft.staff):
+        raise hold
+
+
+def model_is_available(factory: Factory, draft: Draft) -> None:
+    if hold := capacity.model_hold(factory, draft.staff):
+        raise hold
 
 
 async def agent_is_there(factory: Factory, draft: Draft) -> None:
@@ -180,6 +199,7 @@ def session_stays_with_its_adapter(factory: Factory, draft: Draft) -> None:
 
 # May be slow, and hold no lock.
 EARLY_CHECKS: list[Callable[[Factory, Draft], Awaitable[None]]] = [
+    not_suspended_at_first,
     base_needs_a_new_tree,
     workdir_is_a_tree,
     model_is_approved,
@@ -192,10 +212,13 @@ EARLY_CHECKS: list[Callable[[Factory, Draft], Awaitable[None]]] = [
 ]
 # Look across units, so they are decided under the ledger-wide lock, and must be quick.
 LOCKED_CHECKS: list[Callable[[Factory, Draft], None]] = [
+    not_suspended,
     not_in_flight,
     no_clash,
     no_quiet_gate,
+    there_is_room,
     under_the_cost_cap,
+    model_is_available,
     session_stays_with_its_adapter,
     brief_is_as_planned,
 ]
