@@ -16,7 +16,7 @@ from flywheel.ledger._lines import damage, line_hash, scan, what_is_wrong
 from flywheel.ledger._state import OFFSET_BITS, Folded, Record, State
 from flywheel.ledger._time import parse_ts
 
-_CACHE = "state-1.msgpack"  # the number changes with the fold
+_CACHE = "state-2.msgpack"  # the number changes with the fold
 _CHUNK = 2000  # records folded at a time
 
 

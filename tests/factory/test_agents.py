@@ -64,7 +64,7 @@ def test_exit_0_is_not_success(project, adapter, recording):
     stand_in(project, adapter, f"echo x >a.txt; {play(adapter, recording) if recording else ':'}")
     project.unit("a")
     project.run("run", "--all", "--land", code=4)
-    assert reasons(project) == ["error" if recording else "start-failed"]
+    assert reasons(project) == (["error", "error"] if recording else ["start-failed"])
     assert "a.txt" not in project.files()
 
 
