@@ -19,8 +19,7 @@ def test_a_wave_resumes_the_real_claude_in_its_session_after_a_429(agents, tmp_p
     project = Project(tmp_path)
     headers = {f"anthropic-ratelimit-unified-{name}": value for name, value in UNIFIED.items()}
     limit = {"error": {"status": 429, "headers": headers, "times": 1}}
-    # On a resume claude closes the failed turn with a reply of its own, which takes up a step.
-    steps = [write("a.txt"), limit, {"say": "Skipped."}, write("b.txt"), {"say": "Done."}]
+    steps = [write("a.txt"), limit | write("b.txt"), {"say": "Done."}]
     header = "owns: a.txt (new), b.txt (new)\nneeds: none\ngate: cat a.txt b.txt\n"
     project.write({"briefs/a.txt": f"{header}\n# TASK: Write\n\n{agents.script(steps)}"})
 
