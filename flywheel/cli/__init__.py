@@ -10,7 +10,7 @@ import signal
 import sys
 from collections.abc import Sequence
 
-from flywheel.cli._output import complain
+from flywheel.cli._output import begin_command, complain
 from flywheel.cli._parsing import command_names, load, overview, parse
 from flywheel.errors import Exit, FlywheelError, UsageError
 
@@ -23,6 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         name, words = (words[0], ["--help"]) if words else ("", [])
     elif name in ("-version", "--version"):
         name = "version"
+    begin_command()
     try:
         code = _run(name, words)
         sys.stdout.flush()

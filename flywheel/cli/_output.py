@@ -1,7 +1,9 @@
 """All that the command line prints goes through here, so that no text can drive the terminal."""
 
 import sys
+from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 
 from flywheel.views.text import printable
 
@@ -16,6 +18,11 @@ def show_json(value: object, *, indent: int = 2) -> None:
 
     sys.stdout.flush()
     sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value), indent=indent) + b"\n")
+
+
+def begin_command() -> None:
+    """Take the secrets to hide from the environment as it is now."""
+    _mask.cache_clear()
 
 
 def progress(line: str) -> None:
@@ -34,9 +41,14 @@ def warn(text: str) -> None:
 
 
 def _masked(text: str) -> str:
+    return _mask()(printable(text))
+
+
+@cache
+def _mask() -> Callable[[str], str]:
     from flywheel.masking import Mask
 
-    return Mask()(printable(text))
+    return Mask()
 
 
 def _encodable(text: str) -> str:

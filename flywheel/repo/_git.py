@@ -4,9 +4,10 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Collection, Mapping
-from functools import cached_property
+from collections.abc import Callable, Collection, Mapping
+from functools import cached_property, partial
 from pathlib import Path
+from typing import TypeVar
 
 import anyio
 
@@ -30,6 +31,7 @@ _ENVIRONMENT = {
 }
 _CONTENDED = re.compile(r"\.lock': File exists|could not lock config|failed to read .*commondir")
 
+T = TypeVar("T")
 Completed = subprocess.CompletedProcess[bytes]
 
 
@@ -57,7 +59,7 @@ class Git:
         ok: Collection[int] = (0,),
     ) -> Completed:
         """Raises `GitError` for an exit status outside `ok`. Waits a little for others' locks."""
-        return await anyio.to_thread.run_sync(self._run_patiently, args, stdin, env or {}, ok)
+        return await outlasting_locks(partial(self._run, args, stdin, env or {}, ok))
 
     async def text(
         self, *args: str, stdin: bytes | None = None, env: Mapping[str, str] | None = None
@@ -72,14 +74,16 @@ class Git:
         """The answer of a command that says no with exit status 1."""
         return (await self.run(*args, ok=(0, 1))).returncode == 0
 
-    def spawn(self, *args: str) -> "subprocess.Popen[bytes]":
+    def spawn(
+        self, *args: str, env: Mapping[str, str] | None = None, stderr: int = subprocess.DEVNULL
+    ) -> "subprocess.Popen[bytes]":
         """Start a command that answers requests until its stdin is closed."""
         return subprocess.Popen(
             [*self._prefix, *args],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=self._env,
+            stderr=stderr,
+            env={**self._env, **(env or {})},
             start_new_session=True,
         )
 
@@ -98,39 +102,42 @@ class Git:
     def _env(self) -> dict[str, str]:
         return {k: v for k, v in os.environ.items() if k not in REPOSITORY_VARIABLES} | _ENVIRONMENT
 
-    def _run_patiently(
+    def _run(
         self,
         args: tuple[str, ...],
         stdin: bytes | None,
         env: Mapping[str, str],
         ok: Collection[int],
     ) -> Completed:
-        def once() -> Completed:
-            done = subprocess.run(
-                [*self._prefix, *args],
-                input=stdin,
-                stdin=subprocess.DEVNULL if stdin is None else None,
-                capture_output=True,
-                env={**self._env, **env},
-                start_new_session=True,
-            )
-            if done.returncode not in ok:
-                raise GitError(args[0], done.stderr.decode(errors="replace").strip())
-            return done
+        done = subprocess.run(
+            [*self._prefix, *args],
+            input=stdin,
+            stdin=subprocess.DEVNULL if stdin is None else None,
+            capture_output=True,
+            env={**self._env, **env},
+            start_new_session=True,
+        )
+        if done.returncode not in ok:
+            raise GitError(args[0], done.stderr.decode(errors="replace").strip())
+        return done
 
-        try:
-            return once()
-        except GitError as error:
-            if not _contended(error):
-                raise
-        import tenacity  # slow to import, and seldom needed
 
-        return tenacity.Retrying(
-            retry=tenacity.retry_if_exception(_contended),
-            wait=tenacity.wait_random_exponential(0.05, max=1),
-            stop=tenacity.stop_after_attempt(12),
-            reraise=True,
-        )(once)
+async def outlasting_locks(call: Callable[[], T]) -> T:
+    """Make a blocking call to git in a thread, and again while another git's lock is in its way."""
+    try:
+        return await anyio.to_thread.run_sync(call)
+    except GitError as error:
+        if not _contended(error):
+            raise
+    import tenacity  # slow to import, and seldom needed
+
+    retrying = tenacity.Retrying(
+        retry=tenacity.retry_if_exception(_contended),
+        wait=tenacity.wait_random_exponential(0.05, max=1),
+        stop=tenacity.stop_after_attempt(12),
+        reraise=True,
+    )
+    return await anyio.to_thread.run_sync(retrying.wraps(call))
 
 
 def _contended(error: BaseException) -> bool:

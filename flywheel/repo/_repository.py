@@ -1,23 +1,26 @@
 """A repository's objects and refs. Nothing here touches a working tree."""
 
 import os
-import subprocess
-import threading
+import tempfile
+import time
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-import anyio
-
 from flywheel.errors import FlywheelError
 from flywheel.paths import BOARD, HOME
-from flywheel.repo._git import Git, GitError
+from flywheel.repo._git import Git, GitError, outlasting_locks
+from flywheel.repo._server import Server
 
-_AS_FLYWHEEL = {
-    f"GIT_{role}_{key}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for key, value in (("NAME", "flywheel"), ("EMAIL", "flywheel@localhost"))
-}
+
+class _Signatory(NamedTuple):
+    author: str
+    committer: str
+    signs: bool = False
+
+
+_FLYWHEEL = _Signatory("flywheel <flywheel@localhost>", "flywheel <flywheel@localhost>")
+_AS_FLYWHEEL = {"GIT_COMMITTER_NAME": "flywheel", "GIT_COMMITTER_EMAIL": "flywheel@localhost"}
 
 
 class Change(NamedTuple):
@@ -43,24 +46,26 @@ class Merge(NamedTuple):
 
 
 class Repository:
-    """Close it when done: it keeps a git process open to look names up."""
+    """Close it when done: it keeps a few git processes open."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.git = Git(root)
-        self._lookup: subprocess.Popen[bytes] | None = None
-        self._lookup_lock = threading.Lock()
-        self._signs: bool | None = None
+        self.git = git = Git(root)
+        self._names = Server(git, "cat-file", "--batch-check=%(objectname)")
+        self._diffs = Server(git, "diff-tree", "--stdin", "-r", "-z", "--ignore-submodules=none")
+        self._refs = Server(git, "update-ref", "-m", "flywheel", "--stdin", env=_AS_FLYWHEEL)
+        self._commits = Server(
+            git, "hash-object", "-w", "-t", "commit", "--no-filters", "--stdin-paths"
+        )
+        self._user: _Signatory | None = None
 
     def close(self) -> None:
-        with self._lookup_lock:
-            if self._lookup:
-                self._lookup.communicate()
-                self._lookup = None
+        for server in (self._names, self._diffs, self._refs, self._commits):
+            server.close()
 
     async def resolve(self, *names: str) -> list[str]:
         """The object that each name stands for, or "". No name can be taken for an option."""
-        return await anyio.to_thread.run_sync(lambda: [self._resolve(name) for name in names])
+        return [self._resolve(name) for name in names]  # quicker than the trip to a thread
 
     async def commit_of(self, name: str) -> str:
         return (await self.resolve(f"{name}^{{commit}}"))[0]
@@ -69,21 +74,17 @@ class Repository:
         return (await self.resolve(f"{name}^{{tree}}"))[0]
 
     def _resolve(self, name: str) -> str:
-        if not name.isprintable():
+        try:
+            answer = self._names.ask(f"{name}\n".encode()) if name.isprintable() else b""
+        except GitError:  # git dies of some malformed names, and outside a repository
             return ""
-        with self._lookup_lock:
-            if not self._lookup or self._lookup.poll() is not None:
-                self._lookup = self.git.spawn("cat-file", "--batch-check=%(objectname)")
-            assert self._lookup.stdin and self._lookup.stdout
-            try:
-                os.write(self._lookup.stdin.fileno(), f"{name}\n".encode())
-                answer: str = self._lookup.stdout.readline().decode().strip()
-            except BrokenPipeError:
-                answer = ""
-            if not answer:  # git dies of some malformed names, and outside a repository
-                self._lookup.communicate()
-                self._lookup = None
-        return "" if " " in answer else answer
+        return "" if b" " in answer else answer.decode()
+
+    async def _trees_of(self, *names: str) -> list[str]:
+        trees = await self.resolve(*(f"{name}^{{tree}}" for name in names))
+        if "" in trees:
+            raise GitError("cat-file", f"there is no tree {names[trees.index('')]}")
+        return trees
 
     async def require_commit(self) -> str:
         """The commit at HEAD; a clear error if there is none."""
@@ -130,9 +131,10 @@ class Repository:
         )
 
     async def diff(self, old: str, new: str) -> list[Change]:
-        fields = await self.git.fields(
-            "diff-tree", "-r", "-z", "--ignore-submodules=none", "--end-of-options", old, new
-        )
+        trees = " ".join(await self._trees_of(old, new)).encode()
+        end = f"end of {os.urandom(8).hex()}\n".encode()  # git echoes a line that names no object
+        answer = await outlasting_locks(lambda: self._diffs.ask(trees + b"\n" + end, until=end))
+        fields = answer.removeprefix(trees + b"\n").split(b"\0")[:-1]
         changes = []
         for summary, name in zip(fields[::2], fields[1::2], strict=True):
             old_mode, new_mode, old_id, *_ = summary[1:].decode().split()
@@ -150,22 +152,41 @@ class Repository:
 
     async def commit(self, tree: str, parent: str, message: str) -> str:
         """Make a commit of flywheel's own, which no ref points to yet."""
-        return await self.git.text(
-            "commit-tree", tree, "-p", parent, stdin=message.encode(), env=_AS_FLYWHEEL
-        )
+        return await self._write_commit(tree, [parent], message, _FLYWHEEL)
 
     async def commit_as_user(
         self, tree: str, parent: str, message: str, *, merging: str = ""
     ) -> str:
         """Make a commit with the user's identity and signing. `merging` is a second parent."""
-        if self._signs is None:  # commit-tree does not read this setting itself
-            self._signs = (
-                await self.git.text("config", "--type=bool", "--default=false", "commit.gpgSign")
-                == "true"
-            )
-        sign = ["-S"] if self._signs else []
-        parents = ["-p", parent, *(["-p", merging] if merging not in ("", parent) else [])]
-        return await self.git.text("commit-tree", *sign, tree, *parents, stdin=message.encode())
+        self._user = self._user or await self._ask_for_user()
+        parents = [parent, *([merging] if merging not in ("", parent) else [])]
+        if not self._user.signs:
+            return await self._write_commit(tree, parents, message, self._user)
+        flags = (word for commit in parents for word in ("-p", commit))
+        return await self.git.text("commit-tree", "-S", tree, *flags, stdin=message.encode())
+
+    async def _ask_for_user(self) -> _Signatory:
+        author, committer = [
+            (await self.git.text("var", f"GIT_{role}_IDENT")).rsplit(" ", 2)[0]
+            for role in ("AUTHOR", "COMMITTER")
+        ]
+        signs = await self.git.text("config", "--type=bool", "--default=false", "commit.gpgSign")
+        return _Signatory(author, committer, signs == "true")
+
+    async def _write_commit(
+        self, tree: str, parents: list[str], message: str, by: _Signatory
+    ) -> str:
+        now = f"{int(time.time())} {time.strftime('%z')}"
+        lines = [f"tree {(await self._trees_of(tree))[0]}"]
+        lines += [f"parent {await self.commit_of(parent)}" for parent in parents]
+        lines += [f"author {by.author} {now}", f"committer {by.committer} {now}", "", message]
+
+        def write() -> str:
+            with tempfile.NamedTemporaryFile(buffering=0) as file:
+                file.write("\n".join(lines).replace("\0", "").encode(errors="surrogateescape"))
+                return self._commits.ask(os.fsencode(f"{file.name}\n")).decode()
+
+        return await outlasting_locks(write)
 
     async def replay(self, base: str, commit: str, onto: str, *, contains_base: bool) -> Merge:
         """Put the change from `base` to `commit` on top of `onto`.
@@ -176,8 +197,8 @@ class Repository:
             return Merge(await self.tree_of(commit), ())
         if not contains_base:
             # merge-tree finds its own base before git 2.40, so give it two children of ours.
-            onto = await self.commit(f"{onto}^{{tree}}", base, "target")
-            commit = await self.commit(f"{commit}^{{tree}}", base, "unit")
+            onto = await self.commit(onto, base, "target")
+            commit = await self.commit(commit, base, "unit")
         done = await self.git.run(
             "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", onto, commit,
             ok=(0, 1),
@@ -195,6 +216,5 @@ class Repository:
             for ref, new in refs.items()
         ]
         script = "".join(f"option no-deref\n{' '.join(words)}\n" for words in commands)
-        await self.git.run(
-            "update-ref", "-m", "flywheel", "--stdin", stdin=os.fsencode(script), env=_AS_FLYWHEEL
-        )
+        transaction = os.fsencode(f"start\n{script}commit\n")
+        await outlasting_locks(lambda: self._refs.ask(transaction, until=b"commit: ok\n"))

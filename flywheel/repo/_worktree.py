@@ -5,6 +5,7 @@ import shutil
 import weakref
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 from flywheel.repo._git import Git
@@ -41,19 +42,21 @@ class Worktree:
         await self.repository.git.run(
             "worktree", "add", "-ff", "--detach", "--no-checkout", str(self.path), commit
         )
+        for outdated in ("git_dir", "head_ref"):
+            vars(self).pop(outdated, None)
 
     @property
     def exists(self) -> bool:
         return (self.path / ".git").exists() and (self.git_dir / "HEAD").exists()
 
-    @property
+    @cached_property
     def git_dir(self) -> Path:
         link = self.path / ".git"
         if link.is_dir():
             return link
         return self.path / os.fsdecode(link.read_bytes().removeprefix(b"gitdir:").strip())
 
-    @property
+    @cached_property
     def common_dir(self) -> Path:
         """The folder that all of the repository's trees share."""
         git_dir = self.git_dir
@@ -61,7 +64,7 @@ class Worktree:
         shared = os.fsdecode(link.read_bytes().strip()) if link.exists() else "."
         return (git_dir / shared).resolve()
 
-    @property
+    @cached_property
     def head_ref(self) -> str:
         """This tree's HEAD, as any tree of the repository can name it."""
         git_dir = self.git_dir

@@ -14,6 +14,7 @@ from flywheel.runtime._jobs import MARK
 GRACE = 3.0
 # A pid that is in two censuses this close together is taken to be the same process.
 _TRUSTED_FOR = 2.0
+_LONGEST_EXEC = 0.1
 _KILL_PATIENCE = 10.0  # a process stuck in the kernel must not hold up everything else
 
 
@@ -23,6 +24,7 @@ class Census:
     def __init__(self) -> None:
         self._marks: dict[int, str] = {}
         self._members: dict[str, dict[int, psutil.Process]] = defaultdict(dict)
+        self._empty_since: dict[int, float] = {}
         self._taken_at = float("-inf")
 
     async def end(self, mark: str) -> None:
@@ -59,6 +61,7 @@ class Census:
         pids = set(psutil.pids())
         for pid in self._marks.keys() - pids:
             self._drop(pid)
+        self._empty_since = {pid: at for pid, at in self._empty_since.items() if pid in pids}
         if now - self._taken_at > _TRUSTED_FOR:
             for pid, mark in list(self._marks.items()):
                 if not mark or not self._members[mark][pid].is_running():
@@ -78,8 +81,10 @@ class Census:
         mark = environment.get(MARK) or self._marks.get(process.ppid(), "")
         if mark:
             self._members[mark][process.pid] = process
-        elif not environment and time.time() - process.create_time() < _TRUSTED_FOR:
-            return  # it reads as empty in mid-exec, so look again next time
+        elif not environment:
+            now = time.monotonic()
+            if now - self._empty_since.setdefault(process.pid, now) < _LONGEST_EXEC:
+                return  # it reads as empty in mid-exec, so look again next time
         self._marks[process.pid] = mark
 
     def _drop(self, pid: int) -> None:

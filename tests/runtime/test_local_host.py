@@ -54,14 +54,14 @@ async def test_ending_a_job_finds_a_child_that_cleared_its_environment(host, tmp
 
 
 async def test_a_cancelled_command_leaves_no_process(host, tmp_path):
-    log = tmp_path / "log"
+    pid = tmp_path / "pid"
 
     async def command():
         await run_command(
             host,
-            "sleep 600 & echo $!; wait",
+            "sleep 600 & echo $! >pid; wait",
             stem=tmp_path / "job",
-            log=log,
+            log=tmp_path / "log",
             cwd=tmp_path,
             environment=Environment(),
             timeout=600,
@@ -69,10 +69,10 @@ async def test_a_cancelled_command_leaves_no_process(host, tmp_path):
 
     async with anyio.create_task_group() as group:
         group.start_soon(command)
-        while not (log.exists() and log.read_text()):
+        while not (pid.exists() and pid.read_text()):
             await anyio.sleep(0.01)
         group.cancel_scope.cancel()
-    assert not runs(int(log.read_text()))
+    assert not runs(int(pid.read_text()))
 
 
 async def test_a_claim_nests_in_its_task_and_excludes_others(tmp_path):
