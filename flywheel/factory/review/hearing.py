@@ -1,0 +1,226 @@
+"""Getting one reviewer's answer, under the runtime that workers have.
+
+Each run is decided on disk before it starts, and stays there until its answer is in the ledger. So
+a command that was killed finds its reviewers again, running or done, and pays for none twice.
+"""
+
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import count
+from pathlib import Path
+from string import ascii_lowercase
+
+import anyio
+import msgspec
+from msgspec.structs import replace
+
+from flywheel import files, streams
+from flywheel.errors import FlywheelError
+from flywheel.factory import logs
+from flywheel.factory.attempts.manifest import Supervised, launch_of, limits_of, write_job
+from flywheel.factory.attempts.starts import with_restarts
+from flywheel.factory.context import Factory
+from flywheel.factory.review.reviewers import Reviewer, read_only
+from flywheel.factory.review.subject import Subject, discard, instructions, section
+from flywheel.factory.review.waiting import until_it_may_start, wait_out
+from flywheel.factory.trees.variables import own_tools
+from flywheel.ledger import Event, Tokens
+from flywheel.protocol.answers import BadAnswer, Report, flat, objections, read_reports
+from flywheel.protocol.pauses import LIMITED
+from flywheel.protocol.readings import some
+from flywheel.repo import REPOSITORY_VARIABLES
+from flywheel.runtime import Environment, reset, supervise
+
+_CUT_OFF = ("interrupted", "suspended")
+_GO_ON = "You were cut off. Finish your review, and end with the JSON object.\n"
+_CAUSE_LENGTH = 300
+
+
+@dataclass
+class Answer:
+    """What came of all the runs. With a `failure` there are no findings to believe."""
+
+    reports: list[Report] = field(default_factory=list)
+    failure: str = ""
+    was_cut: bool = False  # the diff in the prompt
+    cost: float = 0
+    tokens: Tokens = field(default_factory=Tokens)
+    transcripts: list[str] = field(default_factory=list)
+
+
+class _Run(Supervised, frozen=True):
+    tree: str
+
+
+def folder_of(factory: Factory) -> Path:
+    return factory.paths.home / "reviews"
+
+
+def was_begun(factory: Factory, subject: Subject, number: int, dimension: str) -> bool:
+    """Whether a command that did not live to record it has started this review."""
+    run = _load(_stem(factory, _name(subject, number, dimension)))
+    return bool(run and run.tree == subject.tree)
+
+
+@asynccontextmanager
+async def hear(
+    factory: Factory, subject: Subject, reviewer: Reviewer, number: int, *, notes: str = ""
+) -> AsyncIterator[Answer]:
+    """Record the answer within the block: its runs are forgotten when that ends without error."""
+    hearing = _Hearing(factory, subject, reviewer, number, notes)
+    try:
+        await hearing.conduct()
+    finally:
+        with anyio.CancelScope(shield=True):
+            await discard(hearing.copy)
+    with anyio.CancelScope(shield=True):
+        yield hearing.answer
+        for stem in hearing.stems:
+            _manifest(stem).unlink(missing_ok=True)
+
+
+def _name(subject: Subject, number: int, dimension: str, index: int = 0) -> str:
+    is_a_member = dimension not in ("", "integration")
+    letter = ascii_lowercase[index % 26] * (index // 26 + 1) if index else ""
+    return f"{subject.name}.{number}{letter}" + (f".{dimension}" if is_a_member else "")
+
+
+def _stem(factory: Factory, name: str) -> Path:
+    """Among the workers' files, so that a reviewer can no more act as the lead than they can."""
+    return factory.paths.run("@review", name)
+
+
+def _manifest(stem: Path) -> Path:
+    return Path(f"{stem}.json")
+
+
+def _load(stem: Path) -> _Run | None:
+    with suppress(FileNotFoundError, msgspec.DecodeError):
+        return msgspec.json.decode(_manifest(stem).read_bytes(), type=_Run)
+    return None
+
+
+class _Hearing:
+    def __init__(
+        self, factory: Factory, subject: Subject, reviewer: Reviewer, number: int, notes: str
+    ) -> None:
+        self._factory, self._subject, self._notes = factory, subject, notes
+        self._dimension = reviewer.dimension
+        self._worker = read_only(factory.config, reviewer.worker, subject.gates)
+        self._name = partial(_name, subject, number, reviewer.dimension)
+        self.copy = factory.trees.folder / "review" / self._name()
+        self.answer = Answer()
+        self.stems: list[Path] = []
+
+    async def conduct(self) -> None:
+        """A refused answer is asked for once more, and a panel's member gets a second go."""
+        shown, self.answer.was_cut = await self._subject.shown()
+        prompt = "\n".join(filter(None, (instructions(self._dimension), self._notes, shown)))
+        for _ in range(1 if self._dimension in ("", "integration") else 2):
+            refusal = ""
+            for _ in range(2):
+                finished, reply = await self._reply(prompt + refusal)
+                if finished.reason != "stop":
+                    self._fail(f"the reviewer ended with {finished.reason}: {finished.note}")
+                    break
+                try:
+                    self.answer.reports, self.answer.failure = await self._checked(reply), ""
+                    return
+                except BadAnswer as error:
+                    self._fail(f"the answer was refused: {error}")
+                    refusal = "\n" + section("Why an earlier answer was refused", str(error))
+
+    def _fail(self, cause: str) -> None:
+        self.answer.failure = flat(cause)[:_CAUSE_LENGTH].removesuffix(":")
+
+    async def _checked(self, reply: str) -> list[Report]:
+        reports = read_reports(reply, workdir=str(self.copy))
+        lengths = await self._subject.lengths(report.file for report in reports)
+        if problems := list(objections(reports, lengths, self._dimension)):
+            raise BadAnswer(some(problems))
+        return reports
+
+    async def _reply(self, prompt: str) -> tuple[Event, str]:
+        """One session to its end, through rate limits and interruptions."""
+        session, spent, limits = "", Tokens(), count(1)
+        while True:
+            run, is_new = await self._next_run(_GO_ON if session else prompt, session, spent)
+            finished, reply = await self._follow(run)
+            self.answer.cost = round(self.answer.cost + finished.cost, 9)
+            self.answer.tokens += finished.tokens or Tokens()
+            if finished.reason == LIMITED:
+                if not await wait_out(self._factory, finished, next(limits)):
+                    return finished, reply
+            elif finished.reason not in _CUT_OFF or is_new:
+                return finished, reply
+            if finished.steps and finished.session:
+                session, spent = finished.session, spent + (finished.tokens or Tokens())
+
+    async def _next_run(self, prompt: str, session: str, spent: Tokens) -> tuple[_Run, bool]:
+        factory, subject, worker = self._factory, self._subject, self._worker
+        name = self._name(len(self.stems))
+        self.stems.append(stem := _stem(factory, name))
+        output = folder_of(factory) / f"{name}.jsonl"
+        self.answer.transcripts.append(factory.paths.relative(output))
+        if old := _load(stem):
+            if old.tree == subject.tree:
+                if not (await factory.host.status(old.job)).started:
+                    await subject.copy_to(self.copy)
+                return old, False
+            await reset(factory.host, old.job)
+
+        budget = await until_it_may_start(factory, subject.task, worker, self.answer.cost)
+        await subject.copy_to(self.copy)
+        launch = replace(
+            launch_of(factory, worker, stem, self.copy),
+            task=subject.name,
+            attempt="review",
+            session=session,
+            budget_usd=budget,
+            rules="",
+        )
+        variables = {"FLYWHEEL_TASK": subject.task, "FLYWHEEL_BASE": subject.base}
+        tools = Environment(set=variables, unset=REPOSITORY_VARIABLES) | own_tools(
+            factory.paths.root, self.copy, factory.config.worktree.setup
+        )
+        job, _ = write_job(factory, worker, launch, tools, prompt.encode(errors="replace"))
+        run = _Run(
+            job=replace(job, output=str(output)),
+            context=streams.Context(
+                task=subject.task,
+                attempt="review",
+                adapter=worker.adapter,
+                model=worker.model,
+                workdir=str(self.copy),
+                session=session,
+                spent_before=spent,
+            ),
+            limits=limits_of(factory, worker, budget),
+            tree=subject.tree,
+        )
+        files.replace(output, b"", mode=0o600)
+        files.replace(output.with_suffix(".prompt.md"), factory.ledger.mask(prompt), mode=0o600)
+        files.replace(_manifest(stem), msgspec.json.encode(run), mode=0o600)
+        return run, True
+
+    async def _follow(self, run: _Run) -> tuple[Event, str]:
+        factory = self._factory
+        transcript = streams.Transcript(run.context, mask=factory.ledger.mask)
+
+        async def record_nothing(events: list[Event]) -> None:
+            """A reviewer must never count as one of the unit's workers."""
+
+        follow = partial(supervise, factory.host, run.job, transcript, run.limits, record_nothing)
+        try:
+            rc, stop = await with_restarts(factory, run, follow, after_silence=True)
+        except FileNotFoundError as error:
+            raise FlywheelError(f"cannot start the reviewer: {error}", fix="try again") from error
+        await anyio.lowlevel.checkpoint_if_cancelled()
+        stderr = logs.head(Path(run.job.errors))
+        events = transcript.finish(
+            streams.Ending(rc=rc, now=time.time_ns(), stopped=stop.reason, note=stop.note, stderr=stderr)
+        )
+        return next(event for event in events if event.kind == "finished"), transcript.last_text
