@@ -55,7 +55,8 @@ def next_review_step(
     # What was said before the worker last had its turn must be said again, even of the same tree.
     lately = [e for e in past.since(history, "dispatched") if e.tree == tree]
     said = {e.category: e.verdict for e in lately if e.kind == "reviewed" and e.adapter}
-    crashes = [e.category for e in history[known:] if is_by_a_member(e) and not e.adapter]
+    seen = past.since(history[known:], "dispatched")
+    crashes = [e.category for e in seen if is_by_a_member(e) and not e.adapter]
     raised = dict.fromkeys(finding.dimension for finding in own)
     if "" in raised and "" not in said:
         return Review(("",))  # alone, as a general round closes the members' findings too

@@ -23,7 +23,7 @@ from flywheel.protocol import history as past
 from flywheel.protocol.answers import Report
 from flywheel.protocol.findings import INTEGRATION, Finding, next_round
 from flywheel.protocol.goals import require_goal
-from flywheel.protocol.groups import findings_of_group, group_task
+from flywheel.protocol.groups import findings_of, group_task
 from flywheel.protocol.owns import covers
 from flywheel.protocol.readings import passed
 from flywheel.protocol.schedule import in_need_order
@@ -63,7 +63,7 @@ async def review_group(
             background="\n".join((_who_is_in(factory, members, combined), gate_section(readings))),
         )
         number = next_round(factory.history(task))
-        earlier = [f for f in findings_of_group(factory.state, task) if not f.ended_in]
+        earlier = [f for f in findings_of(factory.state, task) if not f.ended_in]
         async with hear(factory, subject, reviewer, number, notes=earlier_section(earlier)) as answer:
             if not answer.failure:
                 reports = [*(_conflict(*pair) for pair in combined.conflicts), *answer.reports]
@@ -87,7 +87,7 @@ async def review_group(
                 await factory.record_by_task([*routed, *readings, review])
         if answer.failure:
             raise record.no_answer(task, answer)
-        now = findings_of_group(factory.state, task)
+        now = findings_of(factory.state, task)
         for concerned in {task, *(finding.event.task for finding in now)}:
             record.write_thread(factory, concerned)
         return review, [finding for finding in now if finding.is_open]

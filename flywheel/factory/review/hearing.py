@@ -20,6 +20,7 @@ from msgspec.structs import replace
 from flywheel import files, streams
 from flywheel.errors import FlywheelError
 from flywheel.factory import logs
+from flywheel.factory.attempts.draft import Request
 from flywheel.factory.attempts.manifest import Supervised, launch_of, limits_of, write_job
 from flywheel.factory.attempts.starts import with_restarts
 from flywheel.factory.context import Factory
@@ -27,7 +28,7 @@ from flywheel.factory.review.reviewers import Reviewer, read_only
 from flywheel.factory.review.subject import Subject, discard, instructions, section
 from flywheel.factory.review.waiting import until_it_may_start, wait_out
 from flywheel.factory.trees.variables import own_tools
-from flywheel.ledger import Event, Tokens
+from flywheel.ledger import Event, Tokens, format_ts
 from flywheel.protocol.answers import BadAnswer, Report, flat, objections, read_reports
 from flywheel.protocol.pauses import LIMITED
 from flywheel.protocol.readings import some
@@ -37,6 +38,7 @@ from flywheel.runtime import Environment, reset, supervise
 _CUT_OFF = ("interrupted", "suspended")
 _GO_ON = "You were cut off. Finish your review, and end with the JSON object.\n"
 _CAUSE_LENGTH = 300
+_NOT_FOR_GIT = "*.jsonl\n*.prompt.md\n.gitignore\n"  # raw output may hold secrets
 
 
 @dataclass
@@ -148,12 +150,11 @@ class _Hearing:
         session, spent, limits = "", Tokens(), count(1)
         while True:
             run, is_new = await self._next_run(_GO_ON if session else prompt, session, spent)
-            finished, reply = await self._follow(run)
+            finished, reply = await self._follow(run, is_new)
             self.answer.cost = round(self.answer.cost + finished.cost, 9)
             self.answer.tokens += finished.tokens or Tokens()
             if finished.reason == LIMITED:
-                if not await wait_out(self._factory, finished, next(limits)):
-                    return finished, reply
+                await wait_out(self._factory, finished, next(limits) if is_new else 0)
             elif finished.reason not in _CUT_OFF or is_new:
                 return finished, reply
             if finished.steps and finished.session:
@@ -165,14 +166,14 @@ class _Hearing:
         self.stems.append(stem := _stem(factory, name))
         output = folder_of(factory) / f"{name}.jsonl"
         self.answer.transcripts.append(factory.paths.relative(output))
-        if old := _load(stem):
+        if output.exists() and (old := _load(stem)):
             if old.tree == subject.tree:
                 if not (await factory.host.status(old.job)).started:
                     await subject.copy_to(self.copy)
                 return old, False
             await reset(factory.host, old.job)
 
-        budget = await until_it_may_start(factory, subject.task, worker, self.answer.cost)
+        budget = await until_it_may_start(factory, subject.task, worker)
         await subject.copy_to(self.copy)
         launch = replace(
             launch_of(factory, worker, stem, self.copy),
@@ -198,15 +199,16 @@ class _Hearing:
                 session=session,
                 spent_before=spent,
             ),
-            limits=limits_of(factory, worker, budget),
+            limits=limits_of(factory, worker, budget, Request(task=subject.task)),
             tree=subject.tree,
         )
+        files.replace(output.with_name(".gitignore"), _NOT_FOR_GIT)
         files.replace(output, b"", mode=0o600)
         files.replace(output.with_suffix(".prompt.md"), factory.ledger.mask(prompt), mode=0o600)
         files.replace(_manifest(stem), msgspec.json.encode(run), mode=0o600)
         return run, True
 
-    async def _follow(self, run: _Run) -> tuple[Event, str]:
+    async def _follow(self, run: _Run, is_new: bool) -> tuple[Event, str]:
         factory = self._factory
         transcript = streams.Transcript(run.context, mask=factory.ledger.mask)
 
@@ -220,7 +222,10 @@ class _Hearing:
             raise FlywheelError(f"cannot start the reviewer: {error}", fix="try again") from error
         await anyio.lowlevel.checkpoint_if_cancelled()
         stderr = logs.head(Path(run.job.errors))
+        # A reset that was stated as "in an hour" counts from then, not from a later reading.
+        now = time.time_ns() if is_new else Path(run.job.output).stat().st_mtime_ns
         events = transcript.finish(
-            streams.Ending(rc=rc, now=time.time_ns(), stopped=stop.reason, note=stop.note, stderr=stderr)
+            streams.Ending(rc=rc, now=now, stopped=stop.reason, note=stop.note, stderr=stderr)
         )
-        return next(event for event in events if event.kind == "finished"), transcript.last_text
+        finished = next(event for event in events if event.kind == "finished")
+        return replace(finished, ts=format_ts(now)), transcript.last_text

@@ -10,12 +10,12 @@ from flywheel.factory.context import Factory
 from flywheel.factory.review.hearing import Answer, folder_of
 from flywheel.factory.review.reviewers import Reviewer
 from flywheel.factory.review.subject import CUT, Subject
-from flywheel.ledger import Event, Tokens, is_group
+from flywheel.ledger import Event, Tokens
 from flywheel.protocol import history as past
 from flywheel.protocol import panel
 from flywheel.protocol.answers import Report
-from flywheel.protocol.findings import BLOCKING, findings
-from flywheel.protocol.groups import findings_of_group
+from flywheel.protocol.findings import BLOCKING
+from flywheel.protocol.groups import findings_of
 from flywheel.protocol.thread import MARKER, thread
 
 
@@ -89,11 +89,9 @@ def finding_events(review: Event, reports: Sequence[Report], attempt: str = "") 
 
 def write_thread(factory: Factory, task: str) -> None:
     """It is only a copy, so trouble with it is a warning."""
-    state, history = factory.state, factory.history(task)
-    found = findings_of_group(state, task) if is_group(task) else findings(history, state.history)
-    tree = next((e.tree for e in reversed(history) if panel.is_by_a_member(e)), "")
-    dimensions = panel.panel_for(history, tree, factory.config.review) if tree else ()
-    text = thread(task, history, found, tree, panel.verdict_matrix(history, tree, dimensions))
+    history = factory.history(task)
+    tree, matrix = panel.latest_matrix(history, factory.config.review)
+    text = thread(task, history, findings_of(factory.state, task), tree, matrix)
     path = folder_of(factory) / f"{task.replace(':', '-')}.md"
     try:
         if path.exists() and MARKER.encode() not in path.read_bytes():

@@ -13,6 +13,7 @@ from flywheel.factory.review.hearing import hear, was_begun
 from flywheel.factory.review.responses import record_responses
 from flywheel.factory.review.reviewers import Reviewer, reviewer_for
 from flywheel.factory.review.subject import Subject, earlier_section, of_unit
+from flywheel.factory.trees.work import Work, survey
 from flywheel.ledger import DIMENSIONS, Event
 from flywheel.protocol import history as past
 from flywheel.protocol.findings import INTEGRATION, findings, next_round, rounds
@@ -36,18 +37,20 @@ async def review_round(
     dimensions: Sequence[str] | None,
     worker: str = "",
     number: int = 0,
+    work: Work | None = None,
     tell: Callable[[str], None] | None = None,
 ) -> tuple[str, int]:
     """Review the unit's tree as it is, and return that tree and the round. Hold the unit's claim.
 
-    `dimensions` is `[""]` for a general review, and None for the whole panel.
+    `dimensions` is `[""]` for a general review, and None for the whole panel. A wave gives the
+    `work` that it has measured.
     """
     require_reviewable(factory, task, session)
     if number and number < (first_free := next_round(factory.history(task))):
         raise UsageError(f"{task} has had round {number}", fix=f"give --round {first_free} or more")
     await record_responses(factory, task)
     async with visit(factory, task, None) as (there, site):
-        subject = await of_unit(there, task, site)
+        subject = await of_unit(factory, task, work or await survey(there, task, site))
         if dimensions != [""]:
             dimensions = await _members(factory, subject, session, dimensions)
         assert dimensions is not None

@@ -11,9 +11,7 @@ import anyio
 
 from flywheel import files
 from flywheel.factory.context import Factory
-from flywheel.factory.gauges.places import require_commit
-from flywheel.factory.trees.pool import Site
-from flywheel.factory.trees.work import survey
+from flywheel.factory.trees.work import Work
 from flywheel.ledger import Event
 from flywheel.protocol import history as past
 from flywheel.protocol.answers import flat, is_in_a_tree
@@ -102,10 +100,8 @@ async def discard(folder: Path) -> None:
     await anyio.to_thread.run_sync(lambda: shutil.rmtree(folder, ignore_errors=True))
 
 
-async def of_unit(factory: Factory, task: str, site: Site) -> Subject:
-    history, header = factory.history(task), factory.header(task)
-    await require_commit(factory, past.base(history) or "HEAD")
-    work = await survey(factory, task, site)
+async def of_unit(factory: Factory, task: str, work: Work) -> Subject:
+    history, header, site = factory.history(task), factory.header(task), work.site
     # In a person's tree, what lies outside the unit's owns may be anybody's.
     foreign = work.bookkeeping + work.baselined if site.is_ours else work.others
     readings = Readings.of(history, header, work.tree).gates.values()
@@ -113,7 +109,7 @@ async def of_unit(factory: Factory, task: str, site: Site) -> Subject:
         task=task,
         source=site.tree,
         base=work.base,
-        commit=await factory.repo.commit(work.snapshot.tree, work.base, f"{task}, for review\n"),
+        commit=await site.tree.repository.commit(work.snapshot.tree, work.base, f"{task}, for review\n"),
         tree=work.tree,
         change=(await site.tree.without(work.snapshot, foreign)).tree,
         gates=header.gates,

@@ -41,6 +41,7 @@ class Outcome:
     round: int
     findings: list[Finding]  # the open ones
     matrix: Matrix
+    needs_owner: list[str]  # the blocking findings outside the unit's owns
 
 
 async def by_agent(factory: Factory, task: str, options: Options) -> Outcome:
@@ -74,7 +75,8 @@ async def _round(factory: Factory, task: str, options: Options) -> Outcome:
     matrix = verdict_matrix(history, tree, dimensions)
     verdict = "incomplete" if lacking(matrix) else "pass"
     verdict = "correct" if any(finding.blocks for finding in found) else verdict
-    return Outcome(verdict, tree, number, found, matrix)
+    outside = by_owns((f for f in found if f.blocks), factory.header(task).owns)[1]
+    return Outcome(verdict, tree, number, found, matrix, [finding.id for finding in outside])
 
 
 async def _fix(factory: Factory, task: str, found: list[Finding], options: Options) -> None:
