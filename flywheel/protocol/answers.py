@@ -40,7 +40,9 @@ class Report(msgspec.Struct, frozen=True):
 
 def flat(text: str) -> str:
     """Another's words on one line of bounded length, so that they cannot start a line of ours."""
-    line = " ".join("".join(c if c.isprintable() else " " for c in text[: 4 * _LONGEST_TEXT]).split())
+    line = " ".join(
+        "".join(c if c.isprintable() else " " for c in text[: 4 * _LONGEST_TEXT]).split()
+    )
     return line if len(line) <= _LONGEST_TEXT else f"{line[:_LONGEST_TEXT]}…"
 
 
@@ -71,7 +73,9 @@ def _tidied(report: Report, workdir: str) -> Report:
     return Report(
         severity=flat(report.severity).lower(),
         category=flat(report.category or "").lower(),
-        file=posixpath.normpath(report.file.removeprefix(f"{workdir}/") if workdir else report.file),
+        file=posixpath.normpath(
+            report.file.removeprefix(f"{workdir}/") if workdir else report.file
+        ),
         line=report.line or 0,
         claim=flat(report.claim),
         scenario=flat(report.scenario),

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from flywheel.ledger import Event, State
 from flywheel.protocol import history as past
-from flywheel.protocol.findings import INTEGRATION, Finding, blocking
+from flywheel.protocol.findings import INTEGRATION, Finding, blocking, findings
 
 _MEMBERS = "members "  # how the note of a `group_reviewed` begins
 
@@ -51,12 +51,18 @@ def groups(state: State) -> list[Group]:
 
 def open_in_group(state: State, group: str) -> list[Finding]:
     """The group's open blocking findings, whether on a member or on the group itself."""
-    latest = past.last(state.history(group), "group_reviewed")
+    return [finding for finding in findings_of(state, group) if finding.blocks]
+
+
+def findings_of(state: State, task: str) -> list[Finding]:
+    """Every finding of a unit; or of a group, with those that were routed to its members."""
+    history = state.history(task)
+    members = (m for e in history if e.kind == "group_reviewed" for m in members_of(e))
     return [
         finding
-        for task in (*(members_of(latest) if latest else ()), group)
-        for finding in _of_groups(state, task)
-        if group in (task, finding.event.reason)
+        for holder in dict.fromkeys((*members, task))
+        for finding in findings(state.history(holder), state.history)
+        if task in (holder, finding.event.reason)
     ]
 
 

@@ -47,6 +47,12 @@ def verdict_matrix(history: History, tree: str, dimensions: Iterable[str]) -> Ma
     return {name: _verdict(history, latest.get(name)) for name in dimensions}
 
 
+def latest_matrix(history: History, config: Review) -> tuple[str, Matrix]:
+    """The tree that a member last reviewed, and its matrix; empty if there has been no panel."""
+    tree = next((event.tree for event in reversed(history) if is_by_a_member(event)), "")
+    return tree, verdict_matrix(history, tree, panel_for(history, tree, config) if tree else ())
+
+
 def _verdict(history: History, review: Event | None) -> str:
     if not review:
         return "missing"

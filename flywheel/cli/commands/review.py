@@ -81,9 +81,12 @@ def _form(args: argparse.Namespace) -> str:
     if args.personas and not (form == "cases" and args.panel):
         raise UsageError(f"unexpected argument {args.personas}", fix="name one task")
     if idle := [name for name in given if name not in (form, *_FORMS.get(form, "").split())]:
-        takers = [f"--{name}" for name, taken in reversed(_FORMS.items()) if idle[0] in taken.split()]
+        takers = [
+            f"--{name}" for name, taken in reversed(_FORMS.items()) if idle[0] in taken.split()
+        ]
+        chosen = f"--{form}" if form else "a listing"
         raise UsageError(
-            f"--{idle[0].replace('_', '-')} does not go with {f'--{form}' if form else 'a listing'}",
+            f"--{idle[0].replace('_', '-')} does not go with {chosen}",
             fix=f"drop it, or use it with {takers[0]}" if takers else "drop one of the two",
         )
     if form == "fix" and not args.agent:
@@ -91,7 +94,9 @@ def _form(args: argparse.Namespace) -> str:
     if args.panel and args.worker:
         raise UsageError("a panel's members have their own workers", fix="set them in review.panel")
     if (args.task == "calibrate") != (form == "cases") and form in ("", "cases"):
-        raise UsageError("calibration needs its cases", fix="flywheel review calibrate --cases FILE")
+        raise UsageError(
+            "calibration needs its cases", fix="flywheel review calibrate --cases FILE"
+        )
     if bool(args.task) == (form == "group"):
         raise UsageError("name a task, or give --group", fix="flywheel review TASK --agent")
     return form
@@ -182,7 +187,9 @@ def _dismiss(args: argparse.Namespace) -> int:
     from flywheel.factory.review.responses import dismiss
 
     session, why = required_session(args, "a dismissal"), args.note or ""
-    event = in_factory(args, lambda f: dismiss(f, args.task, args.dismiss, session=session, why=why))
+    event = in_factory(
+        args, lambda f: dismiss(f, args.task, args.dismiss, session=session, why=why)
+    )
     return _say(args, event, f"{event.finding} dismissed")
 
 

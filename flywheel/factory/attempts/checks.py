@@ -159,23 +159,23 @@ def overlaps(factory: Factory, draft: Draft, workdir: str) -> list[str]:
     return notes
 
 
-def money_left(factory: Factory, draft: Draft) -> float:
+def money_left(factory: Factory, task: str, worker: Worker) -> float:
     """The dollars that the attempt may spend under the unit's cap; 0 if there is no cap."""
-    if not (cap := factory.config.unit_cost_cap(draft.worker)):
+    if not (cap := factory.config.unit_cost_cap(worker)):
         return 0
-    spent = sum(event.cost for event in factory.history(draft.task))
+    spent = sum(event.cost for event in factory.history(task))
     if (left := round(cap - spent, 9)) <= 0:
-        owner = f"workers.{draft.worker.name}" if draft.worker.unit_cost_usd else "limits"
+        owner = f"workers.{worker.name}" if worker.unit_cost_usd else "limits"
         raise Refusal(
             "unit-cost",
-            f"{draft.task} has cost ${spent:.4f}, and its cap is ${cap:.4f}",
+            f"{task} has cost ${spent:.4f}, and its cap is ${cap:.4f}",
             fix=f"flywheel config set {owner}.unit_cost_usd DOLLARS",
         )
     return left
 
 
 def under_the_cost_cap(factory: Factory, draft: Draft) -> None:
-    money_left(factory, draft)
+    money_left(factory, draft.task, draft.worker)
 
 
 def brief_is_as_planned(factory: Factory, draft: Draft) -> None:

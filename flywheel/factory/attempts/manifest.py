@@ -4,11 +4,13 @@ import os
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from flywheel import config as configuration
 from flywheel import files, streams
+from flywheel.config import Worker
 from flywheel.factory.attempts.checks import money_left, program_of
-from flywheel.factory.attempts.draft import Draft
+from flywheel.factory.attempts.draft import Draft, Request
 from flywheel.factory.attempts.git_guard import guarded
 from flywheel.factory.attempts.git_writes import GitState
 from flywheel.factory.attempts.sessions import carried_plan, spent_by
@@ -20,10 +22,15 @@ from flywheel.paths import Paths
 from flywheel.runtime import Environment, Job, Limits
 
 
-class Manifest(msgspec.Struct, frozen=True):
+class Supervised(msgspec.Struct, frozen=True):
+    """A run of an agent, be it a worker or a reviewer."""
+
     job: Job
     context: streams.Context
     limits: Limits
+
+
+class Manifest(Supervised, frozen=True):
     before: str  # the tree's contents at dispatch
     git: GitState
 
@@ -40,47 +47,22 @@ def write_manifest(
     factory: Factory, draft: Draft, site: Site, *, base: str, before: str, git: GitState
 ) -> None:
     """Write the manifest, the agent's input, and any file that its command line names."""
-    config, worker, request = factory.config, draft.worker, draft.request
+    worker, history = draft.worker, factory.history(draft.task)
     stem = factory.paths.run(draft.task, draft.attempt)
-    budget = money_left(factory, draft)
-    adapter, history = streams.adapter(worker.adapter), factory.history(draft.task)
-    command = adapter.command(
-        streams.Launch(
-            task=draft.task,
-            attempt=draft.attempt,
-            workdir=str(site.path),
-            model=draft.model,
-            variant=worker.variant,
-            session=draft.session,
-            permission_mode=worker.permission_mode,
-            max_turns=config.max_turns(worker),
-            budget_usd=budget,
-            allowed_tools=worker.permitted_tools,
-            denied_tools=worker.denied_tools,
-            denied_commands=config.worker_policy.deny,
-            mcp=worker.mcp,
-            shell_timeout=float(config.limits.shell_timeout),
-            stem=str(stem),
-            root=str(factory.paths.root),
-            recording=str(factory.paths.root / worker.model),
-            settings=_settings(adapter),
-        )
+    budget = money_left(factory, draft.task, worker)
+    launch = replace(
+        launch_of(factory, worker, stem, site.path),
+        task=draft.task,
+        attempt=draft.attempt,
+        model=draft.model,
+        session=draft.session,
+        budget_usd=budget,
     )
+    lead = streams.lead_message(resume=bool(draft.session), increment=draft.request.increment)
     tools = environment(factory, site, draft.task, base)
+    job, denied = write_job(factory, worker, launch, tools, f"{lead}\n".encode() + draft.prompt)
     manifest = Manifest(
-        job=Job(
-            stem=str(stem),
-            argv=(*program_of(factory, worker), *command.args),
-            cwd=str(site.path),
-            environment=tools
-            | pip_fence(factory.paths.root, site.path, tools)
-            | guarded(factory, stem)
-            | Environment(set=command.env, defaults=command.env_defaults),
-            input=f"{stem}.in",
-            output=f"{stem}.jsonl",
-            errors=f"{stem}.err",
-            ceiling=float(config.limits.attempt_timeout),
-        ),
+        job=job,
         context=streams.Context(
             task=draft.task,
             attempt=draft.attempt,
@@ -88,33 +70,74 @@ def write_manifest(
             model=draft.model,
             workdir=str(site.path),
             gates=draft.header.gates,
-            denied=command.denied,
+            denied=denied,
             session=draft.session,
             checked_in=bool(carried_plan(history, draft.session, draft.attempt)),
             spent_before=spent_by(history, draft.session),
         ),
-        limits=Limits(
-            start=_start_timeout(factory, draft),
-            stall=float(request.stall_timeout or worker.stall_timeout),
-            linger=float(config.limits.linger),
-            output_bytes=config.limits.run_file_bytes,
-            cost=budget,
-        ),
+        limits=limits_of(factory, worker, budget, draft.request),
         before=before,
         git=git,
     )
-    message = streams.lead_message(resume=bool(draft.session), increment=request.increment)
-    lead = f"{command.preamble}{message}\n"
-    contents: dict[str, str | bytes] = {
-        **command.files,
-        manifest.job.input: lead.encode() + draft.prompt,
-        f"{stem}.json": msgspec.json.encode(manifest),
-    }
+    files.replace(Path(f"{stem}.json"), msgspec.json.encode(manifest), mode=0o600)
+
+
+def launch_of(factory: Factory, worker: Worker, stem: Path, workdir: Path) -> streams.Launch:
+    """What the config asks of `worker`, whatever the task."""
+    config = factory.config
+    return streams.Launch(
+        workdir=str(workdir),
+        model=worker.model,
+        variant=worker.variant,
+        permission_mode=worker.permission_mode,
+        max_turns=config.max_turns(worker),
+        allowed_tools=worker.permitted_tools,
+        denied_tools=worker.denied_tools,
+        denied_commands=config.worker_policy.deny,
+        mcp=worker.mcp,
+        shell_timeout=float(config.limits.shell_timeout),
+        stem=str(stem),
+        root=str(factory.paths.root),
+        recording=str(factory.paths.root / worker.model),
+        settings=_settings(streams.adapter(worker.adapter)),
+    )
+
+
+def write_job(
+    factory: Factory, worker: Worker, launch: streams.Launch, tools: Environment, prompt: bytes
+) -> tuple[Job, tuple[str, ...]]:
+    """Write the files that the agent starts from. Returns its job, and the patterns denied it."""
+    command, stem = streams.adapter(worker.adapter).command(launch), launch.stem
+    job = Job(
+        stem=stem,
+        argv=(*program_of(factory, worker), *command.args),
+        cwd=launch.workdir,
+        environment=tools
+        | pip_fence(factory.paths.root, Path(launch.workdir), tools)
+        | guarded(factory, Path(stem))
+        | Environment(set=command.env, defaults=command.env_defaults),
+        input=f"{stem}.in",
+        output=f"{stem}.jsonl",
+        errors=f"{stem}.err",
+        ceiling=float(factory.config.limits.attempt_timeout),
+    )
     # A ledger that was rewound gives out an attempt's number again; its old files must not count.
     for suffix in (".status", ".stop", ".jsonl", ".err"):
-        factory.paths.run(draft.task, draft.attempt, suffix).unlink(missing_ok=True)
-    for path, data in contents.items():
-        files.replace(factory.paths.root / path, data, mode=0o600)
+        Path(stem + suffix).unlink(missing_ok=True)
+    for path, text in command.files.items():
+        files.replace(factory.paths.root / path, text, mode=0o600)
+    files.replace(Path(job.input), command.preamble.encode() + prompt, mode=0o600)
+    return job, command.denied
+
+
+def limits_of(factory: Factory, worker: Worker, budget: float, request: Request) -> Limits:
+    return Limits(
+        start=_start_timeout(factory, worker, request),
+        stall=float(request.stall_timeout or worker.stall_timeout),
+        linger=float(factory.config.limits.linger),
+        output_bytes=factory.config.limits.run_file_bytes,
+        cost=budget,
+    )
 
 
 def _settings(adapter: streams.Adapter) -> tuple[bytes, ...]:
@@ -122,10 +145,10 @@ def _settings(adapter: streams.Adapter) -> tuple[bytes, ...]:
     return tuple(path.read_bytes() for path in paths if path.is_file())
 
 
-def _start_timeout(factory: Factory, draft: Draft) -> float:
+def _start_timeout(factory: Factory, worker: Worker, request: Request) -> float:
     """Unless the user chose a time, an agent that is mute until its model answers gets longer."""
-    request, start = draft.request, factory.config.limits.start_timeout
+    start = factory.config.limits.start_timeout
     is_chosen = request.start_timeout or start != configuration.Limits().start_timeout
-    if is_chosen or streams.adapter(draft.worker.adapter).greets:
+    if is_chosen or streams.adapter(worker.adapter).greets:
         return float(request.start_timeout or start)
-    return float(start + (request.stall_timeout or draft.worker.stall_timeout))
+    return float(start + (request.stall_timeout or worker.stall_timeout))

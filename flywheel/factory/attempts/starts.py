@@ -9,7 +9,7 @@ from collections.abc import Awaitable, Callable
 import anyio
 
 from flywheel import streams
-from flywheel.factory.attempts.manifest import Manifest
+from flywheel.factory.attempts.manifest import Supervised
 from flywheel.factory.context import Factory
 from flywheel.runtime import Job, Stop, reset
 
@@ -23,7 +23,7 @@ _CANNOT_RUN = 126  # and above: no such program, or ended by a signal
 
 async def with_restarts(
     factory: Factory,
-    manifest: Manifest,
+    manifest: Supervised,
     supervise: Callable[[], Awaitable[Outcome]],
     *,
     after_silence: bool,

@@ -74,7 +74,7 @@ async def require_inspected_tree(factory: Factory, task: str) -> None:
             f"{task} has no tree of its own to land from",
             fix=f"commit its work yourself, then: flywheel land {task} --commit SHA",
         )
-    verdict = past.last(factory.history(task), "inspected", "reviewed", "rebased")
+    verdict = past.last(factory.history(task), "inspected", "rebased")
     work = await survey(factory, task, await settled_site(factory, task))
     if not verdict or verdict.tree != work.tree:
         raise Refusal("T3", f"the tree of {task} changed after its pass", fix=inspect_first(task))

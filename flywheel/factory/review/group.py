@@ -1,4 +1,4 @@
-"""`flywheel review --group`: several units, combined as the merge queue would, and judged as one."""
+"""`flywheel review --group`: units combined as the merge queue would, and judged as one."""
 
 from dataclasses import dataclass
 from dataclasses import replace as changed
@@ -64,7 +64,9 @@ async def review_group(
         )
         number = next_round(factory.history(task))
         earlier = [f for f in findings_of(factory.state, task) if not f.ended_in]
-        async with hear(factory, subject, reviewer, number, notes=earlier_section(earlier)) as answer:
+        async with hear(
+            factory, subject, reviewer, number, notes=earlier_section(earlier)
+        ) as answer:
             if not answer.failure:
                 reports = [*(_conflict(*pair) for pair in combined.conflicts), *answer.reports]
                 review = record.review_event(
@@ -119,7 +121,11 @@ async def _combine(factory: Factory, members: list[str], base: str) -> _Combined
     for member in members:
         history = past.since(factory.history(member), "planned")
         landed = past.last(history, "landed", "land_corrected")
-        if landed and await repo.commit_of(landed.commit) and await repo.is_ancestor(landed.commit, tip):
+        if (
+            landed
+            and await repo.commit_of(landed.commit)
+            and await repo.is_ancestor(landed.commit, tip)
+        ):
             continue
         candidate = await Candidate.of(factory, member)
         if not candidate.commit and (finished := past.last(history, "finished")):
@@ -128,7 +134,9 @@ async def _combine(factory: Factory, members: list[str], base: str) -> _Combined
             missing.append(member)
             continue
         if not candidate.base:  # a branch that the lead made
-            candidate = changed(candidate, base=await repo.git.text("merge-base", tip, candidate.commit))
+            candidate = changed(
+                candidate, base=await repo.git.text("merge-base", tip, candidate.commit)
+            )
         conflicts += [(member, path) for path in await stack.add(candidate)]
     if len(missing) == len(members):
         raise FlywheelError(
@@ -157,7 +165,9 @@ async def _run_gates(
 def _who_is_in(factory: Factory, members: list[str], combined: _Combined) -> str:
     lines = [f"{member} owns {', '.join(factory.header(member).owns)}" for member in members]
     lines += (f"{member} has no work yet, and is left out" for member in combined.missing)
-    lines += (f"{member} conflicts in {path}, and is left out" for member, path in combined.conflicts)
+    lines += (
+        f"{member} conflicts in {path}, and is left out" for member, path in combined.conflicts
+    )
     return section("The units", "\n".join(lines))
 
 

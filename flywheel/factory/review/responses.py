@@ -7,11 +7,11 @@ from flywheel.errors import FlywheelError, UsageError
 from flywheel.factory.attempts.draft import Request
 from flywheel.factory.context import Factory
 from flywheel.factory.review.record import require_outsider, write_thread
-from flywheel.ledger import Event, is_group
+from flywheel.ledger import Event
 from flywheel.protocol import history as past
 from flywheel.protocol.answers import read_responses
-from flywheel.protocol.findings import DISMISSED, INTEGRATION, Finding, findings, rounds
-from flywheel.protocol.groups import members_of
+from flywheel.protocol.findings import DISMISSED, Finding, rounds
+from flywheel.protocol.groups import findings_of, members_of
 from flywheel.protocol.review_steps import CAUSE, unanswered
 from flywheel.protocol.thread import delta
 
@@ -74,13 +74,15 @@ async def dismiss(factory: Factory, task: str, name: str, *, session: str, why: 
     """Close a finding on the lead's word, and with it any later report of the same claim."""
     if not why.strip():
         raise UsageError("a dismissal must give its reason", fix="add --note WHY")
-    history = factory.history(task)
-    latest = past.last(history, "group_reviewed") if is_group(task) else None
+    latest = past.last(factory.history(task), "group_reviewed")
     require_outsider(factory, members_of(latest) if latest else [task], session)
-    if not (found := [f for f in findings(history, factory.state.history) if f.id == name]):
-        raise FlywheelError(f"{task} has no finding {name}", fix=f"flywheel review {task} lists them")
+    if not (found := [f for f in findings_of(factory.state, task) if f.id == name]):
+        raise FlywheelError(
+            f"{task} has no finding {name}", fix=f"flywheel review {task} lists them"
+        )
+    raised = found[0].event
     event = Event(
-        task=task,
+        task=raised.task,
         kind="finding_response",
         session=session,
         finding=name,
@@ -88,7 +90,6 @@ async def dismiss(factory: Factory, task: str, name: str, *, session: str, why: 
         note=f"{DISMISSED} {why.strip()}",
     )
     await factory.record(event)
-    write_thread(factory, task)
-    if found[0].dimension == INTEGRATION and not is_group(task):
-        write_thread(factory, found[0].event.reason)
+    for concerned in {raised.task, raised.reason} - {""}:
+        write_thread(factory, concerned)
     return event

@@ -47,7 +47,7 @@ def _like(config: Config, wanted: PanelMember | Role, name: str = "") -> Worker:
 
 
 def read_only(config: Config, worker: Worker, gates: tuple[str, ...]) -> Worker:
-    """`worker` with a reviewer's tools. Only claude heeds this; the copy is what protects a tree."""
+    """`worker` with a reviewer's tools. Only claude heeds this; the copy protects the tree."""
     allowed = [*_READING, *config.review.allowed_tools]
     for gate in gates:
         with suppress(ValueError):

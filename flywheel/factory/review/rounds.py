@@ -83,12 +83,19 @@ async def _members(
     task, config = subject.task, factory.config.review
     everyone = [member.persona for member in config.panel]
     if not everyone:
-        raise FlywheelError("review.panel is empty", fix="flywheel config set review.panel correctness")
+        raise FlywheelError(
+            "review.panel is empty", fix="flywheel config set review.panel correctness"
+        )
     if config.panel_min_lines and (lines := await subject.changed_lines()) < config.panel_min_lines:
         one = "correctness" if "correctness" in everyone else everyone[0]
         note = f"{lines} changed lines < review.panel_min_lines {config.panel_min_lines}"
         scoped = Event(
-            task=task, kind="panel_scoped", tree=subject.tree, panel=(one,), session=session, note=note
+            task=task,
+            kind="panel_scoped",
+            tree=subject.tree,
+            panel=(one,),
+            session=session,
+            note=note,
         )
         await factory.record(scoped)
         factory.say(f"{task} review panel: {note}; one reviewer: {one}")
@@ -112,7 +119,9 @@ async def _review(
     earlier = [
         finding
         for finding in findings(factory.history(task), factory.state.history)
-        if not finding.ended_in and finding.dimension != INTEGRATION and dimension in ("", finding.dimension)
+        if not finding.ended_in
+        and finding.dimension != INTEGRATION
+        and dimension in ("", finding.dimension)
     ]
     async with hear(factory, subject, reviewer, number, notes=earlier_section(earlier)) as answer:
         if dimension or not answer.failure:

@@ -70,7 +70,9 @@ class Subject:
         lengths = {}
         for path in filter(is_in_a_tree, set(paths)):
             for commit in (self.commit, self.base):
-                blob = await self.source.git.run("cat-file", "blob", f"{commit}:{path}", ok=(0, 128))
+                blob = await self.source.git.run(
+                    "cat-file", "blob", f"{commit}:{path}", ok=(0, 128)
+                )
                 if not blob.returncode:
                     lengths[path] = len(blob.stdout.splitlines())
                     break
@@ -109,7 +111,9 @@ async def of_unit(factory: Factory, task: str, work: Work) -> Subject:
         task=task,
         source=site.tree,
         base=work.base,
-        commit=await site.tree.repository.commit(work.snapshot.tree, work.base, f"{task}, for review\n"),
+        commit=await site.tree.repository.commit(
+            work.snapshot.tree, work.base, f"{task}, for review\n"
+        ),
         tree=work.tree,
         change=(await site.tree.without(work.snapshot, foreign)).tree,
         gates=header.gates,

@@ -5,7 +5,7 @@ import time
 from flywheel.config import Worker
 from flywheel.errors import Refusal
 from flywheel.factory.attempts import capacity, waiting
-from flywheel.factory.attempts.checks import money_left_for
+from flywheel.factory.attempts.checks import money_left
 from flywheel.factory.context import Factory
 from flywheel.ledger import Event
 from flywheel.protocol.limits import Hold, over_budget, paused
@@ -26,7 +26,7 @@ async def until_it_may_start(factory: Factory, task: str, worker: Worker) -> flo
         return hold
 
     await waiting.wait_out(factory, task, look)
-    return money_left_for(factory, task, worker)
+    return money_left(factory, task, worker)
 
 
 async def wait_out(factory: Factory, finished: Event, in_a_row: int) -> None:
