@@ -5,14 +5,20 @@ That is what makes a wave safe to kill and run again.
 
 from dataclasses import dataclass, field
 
+from flywheel import config
 from flywheel.config import Limits
 from flywheel.errors import Exit
 from flywheel.ledger import Event, Header, Unit
 from flywheel.protocol import history as past
+from flywheel.protocol.findings import Histories, is_by_an_agent
 from flywheel.protocol.history import History
+from flywheel.protocol.panel import panel_applies
 from flywheel.protocol.passes import INCONCLUSIVE
 from flywheel.protocol.readings import NO_CHANGE, Readings
 from flywheel.protocol.retries import has_another_chance, session_forgotten
+from flywheel.protocol.review_steps import Fix as Fix
+from flywheel.protocol.review_steps import Review as Review
+from flywheel.protocol.review_steps import Stuck, next_review_step
 
 _CORRECTIONS = ("gates", "merge")  # the causes of a dispatch that count against --corrections
 
@@ -22,6 +28,7 @@ class Policy:
     land: bool = False
     corrections: int = 1
     limits: Limits = field(default_factory=Limits)
+    review: config.Review = field(default_factory=config.Review)
 
 
 @dataclass(frozen=True)
@@ -84,9 +91,22 @@ class End:
     fix: str = ""
 
 
-Step = Dispatch | Attend | Resume | Restart | Measure | Correct | Reconcile | Inspect | Land | End
-DISPATCHES = (Dispatch, Resume, Restart, Correct, Reconcile)
-NEEDS_AN_AGENT = (Attend, *DISPATCHES)
+Step = (
+    Dispatch
+    | Attend
+    | Resume
+    | Restart
+    | Measure
+    | Correct
+    | Reconcile
+    | Review
+    | Fix
+    | Inspect
+    | Land
+    | End
+)
+DISPATCHES = (Dispatch, Resume, Restart, Correct, Reconcile, Fix)
+NEEDS_AN_AGENT = (Attend, Review, *DISPATCHES)
 
 
 def exit_code(finished: Event) -> Exit:
@@ -96,14 +116,30 @@ def exit_code(finished: Event) -> Exit:
     return codes.get(finished.reason, Exit.UNCLEAN)
 
 
-def next_step(unit: Unit, history: History, header: Header, policy: Policy, *, known: int) -> Step:
+def next_step(
+    unit: Unit,
+    history: History,
+    header: Header,
+    policy: Policy,
+    *,
+    known: int,
+    histories: Histories = lambda group: (),
+) -> Step:
     """`known` is how many events the unit had when this wave took it up.
 
     Readings from before that are taken again, as someone may have changed the tree since. An
     attempt that failed before that gets one more try, as someone may have removed the cause.
     """
     task, recent = unit.id, history[known:]
-    match unit.status:
+    status = unit.status
+    if status == "needs-correction":  # what an agent objects to is for the fix loop, not a hold
+        status = past.status([event for event in history if not is_by_an_agent(event)])
+
+    def review_of(tree: str) -> Review | Fix | Stuck | None:
+        panel = policy.review if panel_applies(history, policy.review) else None
+        return next_review_step(history, histories, header, tree, panel, known=known)
+
+    match status:
         case "landed":
             return End(Exit.OK, "landed")
         case "planned":
@@ -121,7 +157,8 @@ def next_step(unit: Unit, history: History, header: Header, policy: Policy, *, k
                 return _after_failure(ending, recent, policy.limits)
         case "passed":
             verdict = past.since(history, "inspected", "reviewed")
-            if verdict[0].kind == "inspected" and not past.last(verdict, "rebased"):
+            stands = verdict[0].kind == "inspected" and not past.last(verdict, "rebased")
+            if stands and not (header.owns and review_of(verdict[0].tree)):
                 if not header.owns or not policy.land:
                     return End(Exit.OK, "passed")
                 if not verdict[0].automatic or len(verdict) <= len(recent):
@@ -154,7 +191,15 @@ def next_step(unit: Unit, history: History, header: Header, policy: Policy, *, k
         logs = "".join(f"\noutput: {reading.path}" for reading in readings.failed if reading.path)
         cause = "; ".join(problems) + logs
         return Correct(readings) if may_correct else End(Exit.GATES, cause, again)
-    return Inspect(latest.tree) if policy.land else End(Exit.OK, "green")
+    match review_of(latest.tree):
+        case None:
+            return Inspect(latest.tree) if policy.land else End(Exit.OK, "green")
+        case Stuck(cause, fix):
+            return End(Exit.REFUSED, cause, fix)
+        case step if policy.review.required:
+            return step
+    with_review = f"flywheel run {task}{' --land' if policy.land else ''} --review"
+    return End(Exit.REFUSED, "its review has begun, and has not passed this tree", with_review)
 
 
 def left_a_first_job(history: History) -> bool:

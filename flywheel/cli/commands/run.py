@@ -22,6 +22,7 @@ _OF_A_WAVE = (
     "jobs",
     "land",
     "ship",
+    "review",
     "corrections",
     "allow_untriaged",
     "allow_red_base",
@@ -51,6 +52,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
         "-j", "--jobs", type=at_least(1), metavar="N", help="agents at once (default: max_parallel)"
     )
     add("--land", action="store_true", help="inspect and land green units")
+    add("--review", action="store_true", help="have the panel review green units, and fix findings")
     add("--corrections", type=at_least(0), metavar="N", help="times a unit goes back (default: 1)")
     add("--allow-untriaged", metavar="REASON", help="land over a git-write signal too")
     add("--allow-red-base", action="store_true", help="set aside project gates that already fail")
@@ -155,6 +157,7 @@ def _wave(args: argparse.Namespace) -> int:
         ship=shipping_options(args) if args.ship else None,
         corrections=Options.corrections if args.corrections is None else args.corrections,
         allow_untriaged=args.allow_untriaged or "",
+        review=args.review,
         dry_run=args.dry_run,
         allow_red_base=args.allow_red_base,
         allow_overlap=args.allow_overlap,

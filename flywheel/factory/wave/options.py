@@ -3,6 +3,9 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
+from flywheel.config import Config
 from flywheel.errors import Exit
 from flywheel.protocol.forecast import Forecast
 from flywheel.protocol.steps import End, Policy
@@ -17,6 +20,7 @@ class Options:
     land: bool = False
     ship: "ShipOptions | None" = None  # with `land`: through pull requests
     corrections: int = 1
+    review: bool = False  # as if `review.required` were set
     allow_untriaged: str = ""  # the reason for landing over a `git-write` signal
     allow_red_base: bool = False
     dry_run: bool = False  # stop after the checks, with a forecast
@@ -29,9 +33,9 @@ class Options:
     start_timeout: float | None = None
     stall_timeout: float | None = None
 
-    @property
-    def policy(self) -> Policy:
-        return Policy(land=self.land, corrections=self.corrections)
+    def policy(self, config: Config) -> Policy:
+        review = replace(config.review, required=True) if self.review else config.review
+        return Policy(self.land, self.corrections, config.limits, review)
 
 
 @dataclass

@@ -33,6 +33,7 @@ from flywheel.protocol.limits import Hold
 from flywheel.protocol.pauses import LIMITED, wake
 from flywheel.protocol.readings import some
 from flywheel.protocol.retries import login_refused
+from flywheel.protocol.review_steps import CAUSE as FOR_REVIEW
 from flywheel.protocol.schedule import in_need_order
 
 _HOLDS_A_UNIT = "git-write"
@@ -86,9 +87,14 @@ class UnitRun:
         factory, task = self._factory, self._task
         unit = factory.state.unit(task)
         assert unit
-        policy = replace(self._wave.options.policy, limits=factory.config.limits)
+        policy = self._wave.options.policy(factory.config)
         return steps.next_step(
-            unit, factory.history(task), factory.header(task), policy, known=self._known
+            unit,
+            factory.history(task),
+            factory.header(task),
+            policy,
+            known=self._known,
+            histories=factory.history,
         )
 
     @property
@@ -135,6 +141,7 @@ class UnitRun:
 
     async def _carry_out(self, step: steps.Step) -> None:
         factory, task = self._factory, self._task
+        lead = factory.session or "flywheel"
         match step:
             case steps.Dispatch():
                 await self._dispatch(base=await self._base())
@@ -153,10 +160,20 @@ class UnitRun:
             case steps.Measure():
                 with self._wave.queue.expecting():
                     await self._measure()
+            case steps.Review(dimensions):
+                from flywheel.factory.review.rounds import review_round  # most waves have none
+
+                self._show("review")
+                await review_round(
+                    factory, task, session=lead, dimensions=list(dimensions), work=self._work
+                )
+            case steps.Fix(findings):
+                from flywheel.factory.review.responses import write_delta
+
+                await self._dispatch(message=write_delta(factory, task, findings), cause=FOR_REVIEW)
             case steps.Inspect(tree):
                 with self._wave.queue.expecting():
-                    session = factory.session or "flywheel"
-                    await inspect(factory, task, "pass", session=session, measured=tree)
+                    await inspect(factory, task, "pass", session=lead, measured=tree)
             case steps.Land():
                 await self._land()
             case steps.End():
