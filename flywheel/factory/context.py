@@ -21,7 +21,7 @@ from flywheel.paths import Paths
 from flywheel.protocol import rules
 from flywheel.protocol.history import History
 from flywheel.repo import Repository
-from flywheel.runtime import MARK, Claims, Leases, LocalHost
+from flywheel.runtime import MARK, Claims, Leases, LocalHost, Tether, tethered
 
 _PROJECT_EVERY = 10  # seconds between refreshes of state.json in a long command
 
@@ -50,6 +50,7 @@ class Factory:
     host: LocalHost
     leases: Leases
     claims: Claims
+    tether: Tether
     trees: Pool
     session: str  # the lead's; may be empty
     say: Callable[[str], None] = _ignore  # the protocol's progress lines
@@ -129,19 +130,24 @@ async def open_factory(
     """
     paths = Paths.find(directory)
     config = configuration.load(paths.config)
-    with closing(Repository(paths.root)) as repo:
+    claims = Claims.at(paths.locks / "@claims")
+    with (
+        tethered(paths.locks / "@tethers", claims) as tether,
+        closing(Repository(paths.root)) as repo,
+    ):
+        await tether.clear_up_after_the_dead()
         async with open_ledger(paths.home) as ledger, background() as services:
-            claims = Claims.at(paths.locks / "@claims")
             factory = Factory(
                 paths=paths,
                 config=config,
                 ledger=ledger,
                 repo=repo,
-                host=LocalHost(),
+                host=LocalHost(tether.name),
                 leases=Leases(
                     paths.leases, renew=config.lease.renew_interval, ttl=config.lease.ttl
                 ),
                 claims=claims,
+                tether=tether,
                 trees=Pool(paths, config, repo, ledger, claims),
                 session=session or os.environ.get("FLYWHEEL_SESSION", ""),
                 say=say,

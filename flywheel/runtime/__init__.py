@@ -6,6 +6,7 @@ from flywheel.runtime._jobs import MARK, Environment, Host, Job, Status
 from flywheel.runtime._leases import Lease, Leases
 from flywheel.runtime._local import LocalHost
 from flywheel.runtime._supervisor import Limits, Stop, reset, stop, supervise
+from flywheel.runtime._tether import Tether, tethered
 
 __all__ = [
     "MARK",
@@ -20,8 +21,10 @@ __all__ = [
     "Ran",
     "Status",
     "Stop",
+    "Tether",
     "reset",
     "run_command",
     "stop",
     "supervise",
+    "tethered",
 ]

@@ -36,21 +36,48 @@ class Claims:
         if name in self._holders:
             yield self._holders[name] == me
             return
+        with self._opened():
+            byte = _byte(name)
+            held = self._lock(byte, fcntl.LOCK_EX)
+            while not held and self._is_free(byte):  # someone was only looking
+                held = self._lock(byte, fcntl.LOCK_EX)
+            self._holders[name] = me if held else 0
+            try:
+                yield held
+            finally:
+                del self._holders[name]
+                fcntl.lockf(self._fd, fcntl.LOCK_UN, 1, byte)
+
+    def is_taken(self, name: str) -> bool:
+        """Whether anyone holds `name`, this process included. Asking gets in nobody's way."""
+        if self._holders.get(name):
+            return True
+        with self._opened():
+            return not self._is_free(_byte(name))
+
+    @contextmanager
+    def _opened(self) -> Iterator[None]:
         if not self._holders:
             self._path.parent.mkdir(parents=True, exist_ok=True)
             self._fd = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666)
-        byte = int.from_bytes(sha256(name.encode()).digest()[:7])
         try:
-            try:
-                fcntl.lockf(self._fd, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, byte)
-            except (BlockingIOError, PermissionError):
-                held = False
-            else:
-                held = True
-            self._holders[name] = me if held else 0
-            yield held
+            yield
         finally:
-            self._holders.pop(name, None)
-            fcntl.lockf(self._fd, fcntl.LOCK_UN, 1, byte)
             if not self._holders:
                 os.close(self._fd)
+
+    def _is_free(self, byte: int) -> bool:
+        is_free = self._lock(byte, fcntl.LOCK_SH)
+        fcntl.lockf(self._fd, fcntl.LOCK_UN, 1, byte)
+        return is_free
+
+    def _lock(self, byte: int, mode: int) -> bool:
+        try:
+            fcntl.lockf(self._fd, mode | fcntl.LOCK_NB, 1, byte)
+        except (BlockingIOError, PermissionError):
+            return False
+        return True
+
+
+def _byte(name: str) -> int:
+    return int.from_bytes(sha256(name.encode()).digest()[:7])

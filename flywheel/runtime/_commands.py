@@ -56,6 +56,7 @@ async def run_command(
         environment=environment,
         output=str(raw),
         errors=str(raw),
+        tethered=True,
     )
     await host.forget(job)
     raw.unlink(missing_ok=True)

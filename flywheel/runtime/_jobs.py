@@ -10,6 +10,9 @@ from msgspec import Struct
 MARK = "FLYWHEEL_ATTEMPT"
 """Holds the job's stem in every process of a job, which is how they are found."""
 
+TETHER = "FLYWHEEL_TETHER"
+"""Names the flywheel process that a job should not outlive."""
+
 # The job's parent, and the leader of its session. Its stdout is the status file. It enforces the
 # ceiling itself, so that the ceiling holds with no supervisor alive, and it outlasts a TERM to
 # the group, so that the command's exit status is still recorded.
@@ -63,6 +66,7 @@ class Job(Struct, frozen=True, kw_only=True):
     errors: str
     input: str = os.devnull
     ceiling: float = 0  # seconds; 0 is none
+    tethered: bool = False  # of no use once the process that started it is dead
 
     @property
     def status_file(self) -> str:

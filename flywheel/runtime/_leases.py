@@ -10,7 +10,7 @@ import anyio
 import msgspec
 
 from flywheel import files
-from flywheel.ledger import SECOND, format_ts
+from flywheel.ledger import SECOND, format_ts, parse_ts
 
 
 class Lease(msgspec.Struct):
@@ -24,6 +24,10 @@ class Lease(msgspec.Struct):
     run_file: str
 
 
+class _Term(msgspec.Struct):
+    expires_at: str
+
+
 class Leases:
     """This process's leases. `serve` renews them all on one timer."""
 
@@ -33,7 +37,7 @@ class Leases:
 
     @contextmanager
     def hold(self, task: str, attempt: str, run_file: str) -> Iterator[None]:
-        path = self._folder / f"{task}.{attempt}.json"
+        path = self._path(task, attempt)
         now = format_ts(time.time_ns())
         self._held[path] = Lease(task, attempt, os.getpid(), os.uname()[1], now, now, now, run_file)
         try:
@@ -43,11 +47,22 @@ class Leases:
             del self._held[path]
             path.unlink(missing_ok=True)
 
+    def expiry(self, task: str, attempt: str) -> int | None:
+        """When anyone's lease on the attempt runs out. A damaged lease counts as none."""
+        try:
+            lease = msgspec.json.decode(self._path(task, attempt).read_bytes(), type=_Term)
+        except (OSError, ValueError):
+            return None
+        return parse_ts(lease.expires_at)
+
     async def serve(self) -> None:
         while True:
             await anyio.sleep(self._renew)
             for path in self._held:
                 self._write(path)
+
+    def _path(self, task: str, attempt: str) -> Path:
+        return self._folder / f"{task}.{attempt}.json"
 
     def _write(self, path: Path) -> None:
         lease, now = self._held[path], time.time_ns()

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 import anyio
 
 from flywheel.concurrency import Bell, try_flock
-from flywheel.runtime._jobs import MARK, Job, Status
+from flywheel.runtime._jobs import MARK, TETHER, Job, Status
 from flywheel.runtime._processes import Census
 
 _CHUNK = 1 << 20
@@ -37,7 +37,8 @@ class LocalHost:
 
     name = ""
 
-    def __init__(self) -> None:
+    def __init__(self, tether: str = "") -> None:
+        self._tether = tether
         self._inherited = dict(os.environ)
         self._children: dict[str, subprocess.Popen[bytes]] = {}
         self._census = Census()
@@ -51,10 +52,13 @@ class LocalHost:
                 return
             for path in {job.output, job.errors}:
                 os.close(_open_private(path))
+            marks = {MARK: job.stem, "PWD": job.cwd} | (
+                {TETHER: self._tether} if job.tethered else {}
+            )
             self._children[job.stem] = subprocess.Popen(
                 job.wrapped,
                 cwd=job.cwd,
-                env=job.environment.applied_to(self._inherited) | {MARK: job.stem, "PWD": job.cwd},
+                env=job.environment.applied_to(self._inherited) | marks,
                 stdin=subprocess.DEVNULL,
                 stdout=status,
                 stderr=subprocess.DEVNULL,

@@ -13,6 +13,7 @@ from msgspec import Struct
 
 from flywheel import files
 from flywheel.ledger import Event
+from flywheel.protocol.lost import DIED
 from flywheel.runtime._jobs import Host, Job
 from flywheel.streams import Transcript
 
@@ -48,7 +49,8 @@ async def supervise(
     """
     follower = _Follower(host, job, transcript, on_output)
     try:
-        await host.start(job)
+        if not _decided(job).reason:
+            await host.start(job)
         if not _decided(job).reason and (decision := await follower.watch(limits)):
             await stop(host, job, decision)
     except anyio.get_cancelled_exc_class():
@@ -63,7 +65,7 @@ async def supervise(
     if not decision.reason and status.expired:
         decision = Stop("timeout", f"still running after {job.ceiling:g}s")
     elif not decision.reason and status.rc is None:
-        lost = Stop("interrupted", "the agent died unwatched, with no exit status")
+        lost = Stop("interrupted", DIED)
         decision = Stop("lingered") if transcript.concluded else lost
     return status.rc, decision
 

@@ -11,9 +11,10 @@ from msgspec.structs import replace
 
 from flywheel import files
 from flywheel.concurrency import task_group
-from flywheel.errors import FlywheelError
+from flywheel.errors import FlywheelError, Refusal
 from flywheel.factory import logs
 from flywheel.factory.attempts.git_writes import GitChanges, account_for
+from flywheel.factory.attempts.lost import mark_lost
 from flywheel.factory.attempts.manifest import Manifest, load_manifest
 from flywheel.factory.attempts.starts import with_restarts
 from flywheel.factory.checkpoints import keep_checkpointing
@@ -30,7 +31,7 @@ from flywheel.streams import Ending, Transcript
 
 @dataclass(frozen=True)
 class Attended:
-    ending: Event  # `finished`, or `lost` if nothing of the attempt is to be found here
+    ending: Event  # `finished`, or `lost` if it was dispatched elsewhere and abandoned
     work: Work | None = None
 
 
@@ -42,9 +43,15 @@ async def attend(factory: Factory, task: str, *, restart_silent: bool = False) -
     """
     dispatched = past.last(factory.history(task), "dispatched") or Event()
     if not (manifest := load_manifest(factory.paths, task, dispatched.attempt)):
-        note = "no live lease; nothing of the attempt is on this machine"
-        lost = Event(task=task, kind="lost", attempt=dispatched.attempt, reason="idle", note=note)
-        await factory.ledger.append(lost)
+        if not (lost := await mark_lost(factory, task)):
+            raise Refusal(
+                "in-flight",
+                f"{task} {dispatched.attempt} was dispatched by another clone or tool, and may"
+                " still be running",
+                fix="wait for it; it counts as lost when its lease expires, or after"
+                f" limits.lost_after. If you know it is dead: flywheel log --task {task}"
+                f" --kind lost --attempt {dispatched.attempt}",
+            )
         return Attended(lost)
 
     recorder = _Recorder(factory, manifest)

@@ -11,7 +11,9 @@ from flywheel.errors import FlywheelError, Refusal
 from flywheel.factory.attempts.checks import EARLY_CHECKS, LOCKED_CHECKS, overlaps
 from flywheel.factory.attempts.draft import Draft, Request, draft
 from flywheel.factory.attempts.git_writes import git_state
+from flywheel.factory.attempts.lost import mark_lost
 from flywheel.factory.attempts.manifest import write_manifest
+from flywheel.factory.attempts.orphans import clear_the_way
 from flywheel.factory.attempts.sessions import carried_plan
 from flywheel.factory.context import Factory
 from flywheel.factory.landing.rebase import settled_site
@@ -30,10 +32,12 @@ async def dispatch(factory: Factory, request: Request) -> None:
 
     A `Refusal` is recorded as `dispatch_refused` before it is raised.
     """
+    await mark_lost(factory, request.task)
     attempt = draft(factory, request)
     try:
         for early_check in EARLY_CHECKS:
             await early_check(factory, attempt)
+        await clear_the_way(factory)
         _check(factory, attempt)  # again under the lock; this spares a doomed attempt its setup
         async with _site(factory, attempt) as (site, base, is_new):
             await _dispatch_to(factory, attempt, site, base, is_new)
@@ -43,6 +47,11 @@ async def dispatch(factory: Factory, request: Request) -> None:
     factory.say(
         f"{request.task} {attempt.attempt} dispatched {attempt.worker.adapter} {attempt.model}"
     )
+
+
+def check_ahead(factory: Factory, request: Request) -> None:
+    """Raise what the limits and the other units have against a dispatch now. Records nothing."""
+    _check(factory, draft(factory, request))
 
 
 def _check(factory: Factory, attempt: Draft) -> None:

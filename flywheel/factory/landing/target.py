@@ -97,6 +97,7 @@ class Target:
 
 async def finish_interrupted_landing(factory: Factory) -> None:
     """Record a landing whose process died after it had moved the target. Hold the landing lock."""
+    await factory.tether.clear_up_after_the_dead()  # its git may be moving the target yet
     path = _intent_file(factory)
     if not path.exists():
         return

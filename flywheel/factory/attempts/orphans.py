@@ -1,0 +1,71 @@
+"""Attempts in flight whose supervisor is dead."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import anyio
+
+from flywheel.factory.attempts.attend import attend
+from flywheel.factory.attempts.lost import mark_lost
+from flywheel.factory.attempts.manifest import load_manifest
+from flywheel.factory.context import Factory
+from flywheel.ledger import Event
+from flywheel.runtime import Job, Stop, stop
+
+
+def unwatched(factory: Factory) -> list[str]:
+    """The units in flight that no command is working on."""
+    return [
+        unit.id
+        for unit in factory.state.open_units()
+        if unit.in_flight and not factory.claims.is_taken(f"unit {unit.id}")
+    ]
+
+
+def job_of(factory: Factory, task: str) -> Job | None:
+    """The job of the unit's attempt in flight, if that was dispatched here."""
+    unit = factory.state.unit(task)
+    manifest = unit and unit.in_flight and load_manifest(factory.paths, task, unit.current)
+    return manifest.job if manifest else None
+
+
+@contextmanager
+def taking_over(factory: Factory, task: str) -> Iterator[bool]:
+    """Like `working_on`, but says whether the unit was free, and does not refuse."""
+    with factory.claims.claim(f"unit {task}") as ours:
+        if ours:
+            factory.ledger.refresh()
+        yield ours
+
+
+async def close_if_over(factory: Factory, task: str) -> Event | None:
+    """Record the end of an unwatched attempt that has ended or is lost. Never waits for one."""
+    with taking_over(factory, task) as ours:
+        if not ours:
+            return None
+        if not (job := job_of(factory, task)):
+            return await mark_lost(factory, task)
+        status = await factory.host.status(job)
+        if status.alive or not status.started:
+            return None
+        await factory.tether.clear_up_after_the_dead()
+        return (await attend(factory, task)).ending
+
+
+async def clear_the_way(factory: Factory) -> None:
+    """Before a dispatch: what no longer runs must not hold paths or a place."""
+    await anyio.lowlevel.checkpoint()  # a wave's own units claim their attempts first
+    for task in unwatched(factory):
+        await close_if_over(factory, task)
+
+
+async def stop_agent(factory: Factory, task: str, decision: Stop) -> None:
+    """Stop the unit's agent, whoever supervises it, and record that if nobody does."""
+    if not (job := job_of(factory, task)):
+        return
+    status = await factory.host.status(job)
+    if status.alive or not status.started:
+        await stop(factory.host, job, decision)
+    with taking_over(factory, task) as ours:
+        if ours and job_of(factory, task):
+            await attend(factory, task)
