@@ -20,7 +20,7 @@ from flywheel.ledger.writer import Ledger, open_ledger
 from flywheel.paths import Paths
 from flywheel.protocol import rules
 from flywheel.protocol.history import History
-from flywheel.repo import Repository
+from flywheel.repo import Repository, held_by_git
 from flywheel.runtime import MARK, Claims, Leases, LocalHost, Tether, tethered
 
 _PROJECT_EVERY = 10  # seconds between refreshes of state.json in a long command
@@ -133,6 +133,7 @@ async def open_factory(
     claims = Claims.at(paths.locks / "@claims")
     with (
         tethered(paths.locks / "@tethers", claims) as tether,
+        held_by_git(tether.fd),
         closing(Repository(paths.root)) as repo,
     ):
         await tether.clear_up_after_the_dead()

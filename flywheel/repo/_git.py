@@ -4,7 +4,9 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cached_property, partial
 from pathlib import Path
 from typing import TypeVar
@@ -33,6 +35,18 @@ _CONTENDED = re.compile(r"\.lock': File exists|could not lock config|failed to r
 
 T = TypeVar("T")
 Completed = subprocess.CompletedProcess[bytes]
+
+_inherited: ContextVar[tuple[int, ...]] = ContextVar("inherited", default=())
+
+
+@contextmanager
+def held_by_git(fd: int) -> Iterator[None]:
+    """Every git that the block starts inherits `fd`, so a lock on it lasts as long as they do."""
+    token = _inherited.set((fd,))
+    try:
+        yield
+    finally:
+        _inherited.reset(token)
 
 
 class GitError(FlywheelError):
@@ -84,6 +98,7 @@ class Git:
             stdout=subprocess.PIPE,
             stderr=stderr,
             env={**self._env, **(env or {})},
+            pass_fds=_inherited.get(),
             start_new_session=True,
         )
 
@@ -115,6 +130,7 @@ class Git:
             stdin=subprocess.DEVNULL if stdin is None else None,
             capture_output=True,
             env={**self._env, **env},
+            pass_fds=_inherited.get(),
             start_new_session=True,
         )
         if done.returncode not in ok:
