@@ -34,6 +34,7 @@ class Activity:
     attempt: str = ""
     steps: int = 0
     cost: float = 0.0  # of the running attempt, which the ledger does not hold yet
+    tokens: int = 0  # likewise
     action: str = ""
 
 

@@ -90,7 +90,7 @@ class _Recorder:
     async def record(self, events: list[Event]) -> None:
         transcript, activity = self.transcript, self._activity
         activity.steps, activity.cost = transcript.steps, transcript.cost
-        activity.action = transcript.last_action
+        activity.tokens, activity.action = transcript.tokens.spent, transcript.last_action
         for path, text in transcript.take_files().items():
             files.replace(self._factory.paths.root / path, text, mode=0o600)
         if missing := [e for e in events if (e.kind, e.signal) not in self._recorded]:
@@ -111,7 +111,7 @@ class _Recorder:
         events = self.transcript.finish(
             Ending(
                 rc=rc,
-                now=time.time_ns(),
+                now=self._last_spoke(),
                 stopped=stop.reason,
                 note=stop.note,
                 stderr=logs.head(Path(self._manifest.job.errors)),
@@ -127,8 +127,15 @@ class _Recorder:
         if git.by_the_worker:
             events.append(self._git_write(git.note))
         await self.record(events)
-        self._activity.cost = 0
+        self._activity.cost = self._activity.tokens = 0
         return Attended(events[at], work)
+
+    def _last_spoke(self) -> int:
+        """A reset is stated from then, which may be long before the attempt is adopted."""
+        try:
+            return Path(self._manifest.job.output).stat().st_mtime_ns
+        except OSError:
+            return time.time_ns()
 
     async def _look_at_git(self, site: Site) -> GitChanges:
         stem, before = self._manifest.job.stem, self._manifest.git

@@ -54,7 +54,7 @@ def _typical(factory: Factory, model: str) -> Spend:
 def _told(factory: Factory, unit: Unit) -> Spend:
     """By our own supervisor, or else by the attempt's run file."""
     if activity := factory.activity.get(unit.id):
-        return Spend(activity.cost)
+        return Spend(activity.cost, activity.tokens)
     history = factory.history(unit.id)
     sent = past.last(history, "dispatched")
     if not (sent and sent.adapter and sent.path):

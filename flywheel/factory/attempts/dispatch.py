@@ -143,6 +143,8 @@ async def _dispatch_to(
         worker=worker.name,
         model=attempt.model,
         variant=worker.variant,
+        line=attempt.staff.line.name if attempt.staff.line else "",
+        route=attempt.staff.route,
         lead=factory.session,
         brief=paths.relative(snapshot) if attempt.request.is_correction else attempt.source,
         snapshot=paths.relative(snapshot),

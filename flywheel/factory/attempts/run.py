@@ -1,41 +1,86 @@
 """`flywheel run TASK`: the protocol's single attempt."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
+from flywheel.factory.attempts import waiting
 from flywheel.factory.attempts.attend import attend
+from flywheel.factory.attempts.capacity import suspension_hold
 from flywheel.factory.attempts.dispatch import dispatch
-from flywheel.factory.attempts.draft import Request, default_delta
-from flywheel.factory.attempts.messages import to_continue
+from flywheel.factory.attempts.draft import Request, default_delta, draft
+from flywheel.factory.attempts.messages import to_continue, to_start_anew
 from flywheel.factory.attempts.orphans import job_of
 from flywheel.factory.context import Factory
 from flywheel.ledger import Event
 from flywheel.protocol import history as past
+from flywheel.protocol.limits import Hold
 from flywheel.protocol.lost import died
+from flywheel.protocol.pauses import LIMITED
+from flywheel.protocol.retries import has_another_chance, session_forgotten
 from flywheel.protocol.steps import left_a_first_job
 
 
 async def run(factory: Factory, request: Request) -> Event:
     """Run one attempt and return its `finished` event. An attempt left unwatched is taken up.
 
-    An agent that walks away from a background job, or died unwatched, is resumed, once.
+    An agent that walks away from a background job, or died unwatched, is resumed, once. One
+    that meets a rate limit is resumed after the reset.
     """
     task = request.task
     with factory.working_on(task):
-        unit = factory.state.unit(task)
+        unit, known = factory.state.unit(task), len(factory.history(task))
         is_adopted = bool(job_of(factory, task) and not request.delta)
         if unit and is_adopted:
             factory.say(f"{task} {unit.current} adopted")
         else:
-            await dispatch(factory, _with_default_message(factory, request))
+            first = _with_default_message(factory, request)
+            if first.resume:
+                await _wait_for_model(factory, first)
+            await dispatch(factory, first)
         if request.worktree and factory.trees.holds_tree(task):
             factory.trees.link(task, factory.trees.site_of(task))
         ending = (await attend(factory, task)).ending
-        if left_a_first_job(factory.history(task)) or (is_adopted and died(ending)):
-            message = to_continue(ending.reason)
-            again = replace(request, resume=True, message=message, delta=None, increment=0, base="")
+        while again := await _follow_up(factory, request, ending, known, is_adopted=is_adopted):
             await dispatch(factory, again)
-            ending = (await attend(factory, task)).ending
+            ending, is_adopted = (await attend(factory, task)).ending, False
         return ending
+
+
+async def _follow_up(
+    factory: Factory, request: Request, ending: Event, known: int, *, is_adopted: bool
+) -> Request | None:
+    """The attempt that `ending` calls for, once its time has come."""
+    history = factory.history(request.task)
+    again = replace(
+        request, resume=True, message=to_continue(ending.reason), delta=None, increment=0, base=""
+    )
+    if session_forgotten(history):
+        return replace(again, resume=False, message=to_start_anew(factory.paths, history))
+    if ending.reason != LIMITED:
+        return again if left_a_first_job(history) or (is_adopted and died(ending)) else None
+
+    own = waiting.own_limit(factory, past.last(history, "finished"))  # as recorded, with its time
+    if not has_another_chance(ending, history[known:], factory.config.limits):
+        return None
+    if (hold := own()) and not waiting.is_within_reach(factory, hold.until):
+        factory.warn(f"{hold.problem}, which is beyond limits.rate_limit_max_wait; {hold.fix}")
+        return None
+    await _wait_for_model(factory, again, own)
+    return again
+
+
+async def _wait_for_model(
+    factory: Factory, request: Request, own: Callable[[], Hold | None] = lambda: None
+) -> None:
+    """A resume sits out a pause. One that lasts too long is left to refuse the dispatch."""
+    model = draft(factory, request).model
+
+    def look() -> Hold | None:
+        hold = own() or waiting.lingering_pause(factory, model)
+        is_worth_it = hold and waiting.is_within_reach(factory, hold.until)
+        return hold if is_worth_it and not suspension_hold(factory) else None
+
+    await waiting.wait_out(factory, request.task, look)
 
 
 def _with_default_message(factory: Factory, request: Request) -> Request:

@@ -12,6 +12,7 @@ import anyio
 from flywheel.config import Duration
 from flywheel.factory.context import Activity, Factory
 from flywheel.ledger import SECOND, Event, format_ts
+from flywheel.protocol import history as past
 from flywheel.protocol import limits
 from flywheel.protocol.limits import Hold
 from flywheel.protocol.pauses import LIMITED, MOST_MARGIN, wake
@@ -46,10 +47,8 @@ def own_limit(factory: Factory, finished: Event | None) -> Callable[[], Hold | N
     return lambda: hold if time.time_ns() < hold.clear_at else None
 
 
-async def wait_out(
-    factory: Factory, task: str, look: Callable[[], Hold | None], *, stagger: float = 0
-) -> None:
-    """Return once `look` finds nothing. If that took a wait, return `stagger` seconds later."""
+async def wait_out(factory: Factory, task: str, look: Callable[[], Hold | None]) -> None:
+    """Return once `look` finds nothing, and in turn with others that waited for the same reset."""
     said = ""
     while hold := look():
         if hold.rule != said:
@@ -59,7 +58,9 @@ async def wait_out(
         await anyio.sleep(nap(hold))
         factory.ledger.refresh()
     if said:
-        await anyio.sleep(stagger)
+        ending = past.last(factory.history(task), "finished")
+        if ending and ending.reason == LIMITED:
+            await anyio.sleep(wake(factory.state, ending).stagger)
         factory.activity.pop(task, None)
 
 

@@ -51,15 +51,11 @@ class Admission:
         factory = self._factory
         if hold.while_busy:
             running = (unit.id for unit in factory.state.open_units() if unit.in_flight)
-            return any(map(self._is_attended, running))
+            return any(factory.claims.is_taken(f"unit {task}") for task in running)
         if hold.rule == "suspended" and self._suspended_before:
             return False
         is_short = hold.rule in ("rate", "breaker")
         return bool(hold.until) and (is_short or waiting.is_within_reach(factory, hold.until))
-
-    def _is_attended(self, task: str) -> bool:
-        with self._factory.claims.claim(f"unit {task}") as ours:
-            return not ours
 
     def sift(self, tasks: Iterable[str], headers: dict[str, Header]) -> Iterator[str]:
         """Those of `tasks` that no passing limit keeps from starting. The first held is shown."""

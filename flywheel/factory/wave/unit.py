@@ -30,7 +30,6 @@ from flywheel.ledger import Event
 from flywheel.protocol import history as past
 from flywheel.protocol import steps
 from flywheel.protocol.limits import Hold
-from flywheel.protocol.pauses import LIMITED, wake
 from flywheel.protocol.readings import some
 from flywheel.protocol.retries import login_refused
 from flywheel.protocol.review_steps import CAUSE as FOR_REVIEW
@@ -128,13 +127,11 @@ class UnitRun:
     async def _park(self, staff: Staff, look: Callable[[], Hold | None]) -> None:
         """Wait with no claim on an agent's place, nor on the wave's share of trees."""
         wave, factory = self._wave, self._factory
-        ending = past.last(factory.history(self._task), "finished")
-        stagger = wake(factory.state, ending).stagger if ending and ending.reason == LIMITED else 0
         wave.admission.parked[self._task] = staff.model
         self._leave_place()
         wave.room.ring()
         try:
-            await waiting.wait_out(factory, self._task, look, stagger=stagger)
+            await waiting.wait_out(factory, self._task, look)
         finally:
             del wave.admission.parked[self._task]
             wave.room.ring()
