@@ -19,6 +19,7 @@ from flywheel.ledger import Event, Header, State, WaveRecord, is_sharded, write_
 from flywheel.ledger.writer import Ledger, open_ledger
 from flywheel.paths import Paths
 from flywheel.protocol import rules
+from flywheel.protocol.groups import groups
 from flywheel.protocol.history import History
 from flywheel.repo import Repository, held_by_git
 from flywheel.runtime import MARK, Claims, Leases, LocalHost, Tether, tethered
@@ -170,7 +171,7 @@ async def _keep_projections(factory: Factory, *, task_status: anyio.abc.TaskStat
         if factory.ledger.appends > projected:
             projected = factory.ledger.appends
             with suppress(OSError):  # they are only copies
-                write_projections(factory.paths, factory.state)
+                write_projections(factory.paths, factory.state, groups(factory.state))
 
     task_status.started()
     try:

@@ -19,6 +19,7 @@ from flywheel.ledger import (
     write_projections,
 )
 from flywheel.paths import BOARD, Paths
+from flywheel.protocol.groups import groups
 from flywheel.repo import Git, Repository
 
 _IGNORE_WHEN_TRACKED = "runs/\nworktrees/\nlocks/\nleases/\ncache/\n*.tmp\n"
@@ -98,7 +99,8 @@ async def init(directory: Path, choices: Choices = Choices()) -> Initialised:
     if choices.force or not paths.board.exists():
         files.replace(paths.board, _BOARD)
     (paths.home / "events.jsonl").open("ab").close()
-    write_projections(paths, Reader(paths.home).state)
+    state = Reader(paths.home).state
+    write_projections(paths, state, groups(state))
 
     worker = settings.worker()
     program = worker.command[0] if worker.command else streams.adapter(worker.adapter).program

@@ -1,5 +1,6 @@
 """`state.json` and the table in `flywheel.md`: copies of state for people and other tools."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
@@ -34,23 +35,24 @@ def row(unit: Unit) -> dict[str, Any]:
     }
 
 
-def document(state: State) -> dict[str, Any]:
-    """The contents of `state.json`."""
-    return _around([row(unit) for unit in state.units()], state)
+def document(state: State, groups: Sequence[object] = ()) -> dict[str, Any]:
+    """The contents of `state.json`. `groups` are the rows of `protocol.groups`."""
+    return _around([row(unit) for unit in state.units()], state, groups)
 
 
-def write_projections(paths: Paths, state: State) -> None:
+def write_projections(paths: Paths, state: State, groups: Sequence[object] = ()) -> None:
     rows = _rendered(paths, state)
-    start, gap, end = _indented(_around([], state)).partition(b'"tasks": []')
+    start, gap, end = _indented(_around([], state, groups)).partition(b'"tasks": []')
     tasks = (b'"tasks": [', b",".join([r.json for r in rows]), b"\n  ]") if rows else (gap,)
     files.replace(paths.state, b"".join((start, *tasks, end, b"\n")))
     table = "\n".join([_HEADING, *[r.line for r in rows]])
     files.put_block(paths.board, STATUS_START, STATUS_END, table)
 
 
-def _around(tasks: list[dict[str, Any]], state: State) -> dict[str, Any]:
+def _around(tasks: list[dict[str, Any]], state: State, groups: Sequence[object]) -> dict[str, Any]:
     updated_at = state.folded.updated_at
-    return {"version": 2, "updated_at": updated_at, "tasks": tasks, "counts": state.counts()}
+    always = {"version": 2, "updated_at": updated_at, "tasks": tasks, "counts": state.counts()}
+    return always | ({"groups": groups} if groups else {})
 
 
 def _rendered(paths: Paths, state: State) -> list[_Rendered]:

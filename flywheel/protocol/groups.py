@@ -1,6 +1,6 @@
 """Groups of units that were reviewed together. The merge queue's batches are not among them."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from flywheel.ledger import Event, State
 from flywheel.protocol import history as past
@@ -9,7 +9,8 @@ from flywheel.protocol.findings import INTEGRATION, Finding, blocking, findings
 _MEMBERS = "members "  # how the note of a `group_reviewed` begins
 
 
-class Group(NamedTuple):
+@dataclass(frozen=True)
+class Group:
     """A row of `groups` in state.json."""
 
     id: str

@@ -165,12 +165,15 @@ def test_a_group_routes_its_findings_and_holds_their_owners(project):
 
     assert "missing c; conflicts none; gates g1=0" in project.run(*group, code=1).out
     assert [e.task for e in project.events("review_finding")] == ["b", "group:tasks-a-b-c"]
+    (row,) = json.loads((project.home / "state.json").read_text())["groups"]
+    assert (row["members"], row["verdict"], row["open"]) == (["a", "b", "c"], "correct", 2)
     project.run("review", "b", "--agent", *LEAD, code=1)
     assert "rule group" in project.run("land", "b", "--merge", code=6).err
 
     project.run(*group)
     assert set(statuses(project, "group:tasks-a-b-c").values()) == {"closed in round 2"}
     project.run("land", "b", "--merge")
+    assert [group["open"] for group in project.run("state").json["groups"]] == [0]
     project.verify()
 
 

@@ -18,9 +18,11 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from flywheel.ledger import Reader, document, write_projections
     from flywheel.paths import Paths
+    from flywheel.protocol.groups import groups
 
     paths = Paths.find(args.dir)
     state = Reader(paths.home).state
-    write_projections(paths, state)
-    show_json(document(state))
+    reviewed = groups(state)
+    write_projections(paths, state, reviewed)
+    show_json(document(state, reviewed))
     return 0

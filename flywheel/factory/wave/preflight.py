@@ -20,6 +20,11 @@ _MOST_OFFERED = 20
 
 async def check_tools(factory: Factory, options: Options) -> None:
     require_agent(factory, factory.config.worker(options.worker))
+    if (review := options.policy(factory.config).review).required:
+        from flywheel.factory.review.reviewers import reviewer_for
+
+        for member in review.panel:
+            require_agent(factory, reviewer_for(factory.config, member.persona).worker)
     if options.land:
         await factory.repo.require_identity()
 
