@@ -114,6 +114,7 @@ class Host(Section, frozen=True):
     dask: str = ""
     slots: Count = 0
     root: str = ""
+    give_up_after: Period = Duration(10 * _MINUTE)
 
 
 class Budget(Section, frozen=True):

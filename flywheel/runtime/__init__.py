@@ -2,7 +2,16 @@
 
 from flywheel.runtime._claims import Claims
 from flywheel.runtime._commands import Ran, run_command
-from flywheel.runtime._jobs import MARK, Environment, Host, Job, Status
+from flywheel.runtime._hosts import (
+    Host,
+    HostGone,
+    HostGroup,
+    Reply,
+    Runner,
+    Unreachable,
+    open_group,
+)
+from flywheel.runtime._jobs import MARK, Environment, Job, Status
 from flywheel.runtime._leases import Lease, Leases
 from flywheel.runtime._local import LocalHost
 from flywheel.runtime._supervisor import Limits, Stop, reset, stop, supervise
@@ -13,15 +22,21 @@ __all__ = [
     "Claims",
     "Environment",
     "Host",
+    "HostGone",
+    "HostGroup",
     "Job",
     "Lease",
     "Leases",
     "Limits",
     "LocalHost",
     "Ran",
+    "Reply",
+    "Runner",
     "Status",
     "Stop",
     "Tether",
+    "Unreachable",
+    "open_group",
     "reset",
     "run_command",
     "stop",

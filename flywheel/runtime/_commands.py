@@ -11,7 +11,8 @@ from typing import NamedTuple
 import anyio
 
 from flywheel.masking import Mask
-from flywheel.runtime._jobs import Environment, Host, Job
+from flywheel.runtime._hosts import Runner
+from flywheel.runtime._jobs import Environment, Job
 
 
 class Ran(NamedTuple):
@@ -34,7 +35,7 @@ class Ran(NamedTuple):
 
 
 async def run_command(
-    host: Host,
+    host: Runner,
     command: str,
     *,
     stem: Path,

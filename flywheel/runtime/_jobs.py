@@ -1,9 +1,9 @@
-"""A job is a detached command; a host is somewhere that jobs run."""
+"""A job is a detached command."""
 
 import math
 import os
 from collections.abc import Mapping
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -98,30 +98,3 @@ class Status(NamedTuple):
             rc=rc,
             expired="expired" in facts,
         )
-
-
-class Host(Protocol):
-    name: str
-
-    async def start(self, job: Job) -> None:
-        """Start `job` detached, unless it has ever been started."""
-
-    async def status(self, job: Job) -> Status: ...
-
-    async def read(self, job: Job, offset: int) -> bytes:
-        """Some of the job's output from `offset` on; empty if there is none yet."""
-
-    async def wait(self, job: Job, offset: int | None = None) -> None:
-        """Return once the job has ended, or has output past `offset`."""
-
-    async def files_changed(self, job: Job, *, within: float) -> bool:
-        """Whether a file under the job's directory changed in the last `within` seconds."""
-
-    async def runs_a_command(self, job: Job) -> bool:
-        """Whether a process of the job has a session of its own, as agents' commands do."""
-
-    async def end(self, job: Job) -> None:
-        """End every process of the job that is left: TERM, grace, KILL. Cannot be cancelled."""
-
-    async def forget(self, job: Job) -> None:
-        """End the job and drop its status, so that it can be started anew."""

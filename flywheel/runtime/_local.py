@@ -5,13 +5,14 @@ import os
 import subprocess
 import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 import anyio
 
 from flywheel.concurrency import Bell, try_flock
+from flywheel.runtime._hosts import Reply
 from flywheel.runtime._jobs import MARK, TETHER, Job, Status
 from flywheel.runtime._processes import Census
 
@@ -45,7 +46,7 @@ class LocalHost:
         self._watches: set[_Watch] = set()
         self._watch_added = Bell()
 
-    async def start(self, job: Job) -> None:
+    async def start(self, job: Job, secrets: Mapping[str, str] = {}) -> None:
         status = _open_private(job.status_file)
         try:
             if not try_flock(status) or os.fstat(status).st_size:
@@ -58,7 +59,7 @@ class LocalHost:
             self._children[job.stem] = subprocess.Popen(
                 job.wrapped,
                 cwd=job.cwd,
-                env=job.environment.applied_to(self._inherited) | marks,
+                env=job.environment.applied_to({**self._inherited, **secrets}) | marks,
                 stdin=subprocess.DEVNULL,
                 stdout=status,
                 stderr=subprocess.DEVNULL,
@@ -66,6 +67,20 @@ class LocalHost:
             )
         finally:
             os.close(status)
+
+    async def run(self, script: str, input: bytes = b"") -> Reply:
+        argv, home = ["/bin/sh", "-c", script], os.path.expanduser("~")
+        done = await anyio.to_thread.run_sync(
+            lambda: subprocess.run(
+                argv,
+                input=input,
+                capture_output=True,
+                cwd=home,
+                env=self._inherited,
+                start_new_session=True,
+            )
+        )
+        return Reply(done.returncode, done.stdout, done.stderr)
 
     async def status(self, job: Job) -> Status:
         return Status(True, True) if self._is_live_child(job) else _read_status(job)

@@ -14,7 +14,8 @@ from msgspec import Struct
 from flywheel import files
 from flywheel.ledger import Event
 from flywheel.protocol.lost import DIED
-from flywheel.runtime._jobs import Host, Job
+from flywheel.runtime._hosts import Runner
+from flywheel.runtime._jobs import Job
 from flywheel.streams import Transcript
 
 
@@ -36,22 +37,24 @@ class Stop(NamedTuple):
 
 
 async def supervise(
-    host: Host,
+    host: Runner,
     job: Job,
     transcript: Transcript,
     limits: Limits,
     on_output: Callable[[list[Event]], Awaitable[None]],
+    back_at: Callable[[], float] = lambda: -math.inf,
 ) -> tuple[int | None, Stop]:
     """Feed all of the job's output to `transcript`, and return its exit status and any stop.
 
     No process of the job is left afterwards. Cancellation stops the agent as `interrupted` and
     then returns as usual, so that the caller can record the attempt under a shield.
+    Silence counts only from `back_at()`, the time when the host's last outage ended.
     """
     follower = _Follower(host, job, transcript, on_output)
     try:
         if not _decided(job).reason:
             await host.start(job)
-        if not _decided(job).reason and (decision := await follower.watch(limits)):
+        if not _decided(job).reason and (decision := await follower.watch(limits, back_at)):
             await stop(host, job, decision)
     except anyio.get_cancelled_exc_class():
         with anyio.CancelScope(shield=True):
@@ -70,7 +73,7 @@ async def supervise(
     return status.rc, decision
 
 
-async def stop(host: Host, job: Job, decision: Stop) -> None:
+async def stop(host: Runner, job: Job, decision: Stop) -> None:
     """Stop an agent, from any process. The reason goes on disk first, for whoever finishes it."""
     try:
         if not _decided(job).reason:
@@ -79,7 +82,7 @@ async def stop(host: Host, job: Job, decision: Stop) -> None:
         await host.end(job)
 
 
-async def reset(host: Host, job: Job) -> None:
+async def reset(host: Runner, job: Job) -> None:
     """Make a job that ended with no output ready to be started anew."""
     await host.forget(job)
     for path in (_stop_file(job), Path(job.errors)):
@@ -101,7 +104,7 @@ def _decided(job: Job) -> Stop:
 class _Follower:
     def __init__(
         self,
-        host: Host,
+        host: Runner,
         job: Job,
         transcript: Transcript,
         on_output: Callable[[list[Event]], Awaitable[None]],
@@ -118,7 +121,7 @@ class _Follower:
             self._active_at = anyio.current_time()
             await anyio.lowlevel.checkpoint()  # one flood must not starve the other agents
 
-    async def watch(self, limits: Limits) -> Stop | None:
+    async def watch(self, limits: Limits, back_at: Callable[[], float]) -> Stop | None:
         """Follow the job until it ends (None) or has to be stopped."""
         while True:
             alive = (await self._host.status(self._job)).alive
@@ -131,6 +134,7 @@ class _Follower:
                 return Stop("capped", f"the unit's cost cap was reached (${limits.cost:.4f} left)")
 
             patience, verdict = self._patience(limits)
+            self._active_at = max(self._active_at, back_at())
             if anyio.current_time() >= self._active_at + patience:
                 if not await self._is_at_work(verdict, within=min(patience, limits.stall)):
                     return verdict
