@@ -78,6 +78,29 @@ def it_fills_during_an_append(project):
     project.run("run", "--all", "--land")
 
 
+def test_a_damaged_landing_intent_stops_no_landing(project):
+    project.unit("a")
+    (project.home / "runs").mkdir(exist_ok=True)
+    (project.home / "runs/@landing.json").write_bytes(JUNK)
+    assert "@landing.json" in project.run("run", "a", "--land").err
+    project.verify()
+
+
+def test_a_unit_whose_landing_went_unrecorded_lands_without_its_intent(project, monkeypatch):
+    async def die(*args):
+        raise OSError("the power went")
+
+    project.unit("a")
+    with monkeypatch.context() as patch:
+        patch.setattr("flywheel.factory.context.Factory.record_by_task", die)
+        project.run("run", "a", "--land", code=1)
+    tree = project.git("rev-parse", "main^{tree}")
+    (project.home / "runs/@landing.json").write_bytes(JUNK)
+    project.run("run", "a", "--land")
+    assert (project.status("a"), project.git("rev-parse", "main^{tree}")) == ("landed", tree)
+    project.verify()
+
+
 def test_damaged_leases_locks_and_manifests_stop_no_wave(project):
     project.unit("a", header="gate[quiet]: true")
     project.run("log", "--kind", "dispatched", "--task", "a", "--attempt", "r1")

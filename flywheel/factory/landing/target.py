@@ -101,7 +101,13 @@ async def finish_interrupted_landing(factory: Factory) -> None:
     path = _intent_file(factory)
     if not path.exists():
         return
-    intent = msgspec.json.decode(path.read_bytes(), type=_Intent)
+    try:
+        intent = msgspec.json.decode(path.read_bytes(), type=_Intent)
+    except msgspec.DecodeError:
+        # Its units have still not landed, so the queue measures them on whatever the target is.
+        factory.warn(f"dropped {path}, which is damaged; any landing that it began is done again")
+        path.unlink()
+        return
     repo = factory.repo
     tip, head = await repo.resolve(f"refs/heads/{intent.branch}", f"{intent.head}^{{commit}}")
     if tip and head and await repo.is_ancestor(head, tip):
