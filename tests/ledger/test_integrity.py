@@ -3,6 +3,7 @@
 import json
 import shutil
 from hashlib import sha256
+from pathlib import Path
 
 import anyio
 import pytest
@@ -190,7 +191,7 @@ def test_damaged_heads_locks_and_leases_are_ignored(log):
     home = log.project.home
     log.project.write({home / "leases/a.r1.json": "", home / "cache/state-2.msgpack": ""})
     for folder in ("heads", "locks", "leases", "cache"):
-        for path in (home / folder).glob("[!.]*"):
+        for path in filter(Path.is_file, (home / folder).rglob("[!.]*")):
             path.write_bytes(b"\xff\0 junk" * 50)
     log.verify()
     log.add("four")

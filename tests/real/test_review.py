@@ -26,7 +26,9 @@ def test_a_wave_has_a_blocker_fixed_in_the_workers_session(agents, tmp_path, rev
         {"shell": f"cat {tmp_path}/mended >a.txt"},
         {"say": "FINDING a-r1-correctness-1: fixed it says mended"},
     ]
-    brief = "owns: a.txt (new)\nneeds: none\ngate: test -s a.txt\n\n# TASK: Write a\n\n## Checks\n\n"
+    brief = (
+        "owns: a.txt (new)\nneeds: none\ngate: test -s a.txt\n\n# TASK: Write a\n\n## Checks\n\n"
+    )
     project.write({"briefs/a.txt": brief + agents.script(steps)})
 
     done = agents.shell(
