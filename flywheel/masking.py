@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
 
 MASK = "[masked]"
 
@@ -42,8 +43,7 @@ class Mask:
     """Replaces well-known token shapes, and the values of secret-looking variables."""
 
     def __init__(self, environment: Mapping[str, str] = os.environ) -> None:
-        values = sorted(set(_secrets(environment)), key=len, reverse=True)
-        self._secret = re.compile("|".join((*map(re.escape, values), *SHAPES)), re.ASCII)
+        self._secret = _pattern(tuple(environment.items()))
 
     def __call__(self, text: str) -> str:
         return self._secret.sub(_hidden, text)
@@ -70,6 +70,12 @@ class Mask:
             yield held[done:cut]
             held = held[cut:]
         yield self(held)
+
+
+@lru_cache(1)
+def _pattern(variables: tuple[tuple[str, str], ...]) -> re.Pattern[str]:
+    values = sorted(set(_secrets(dict(variables))), key=len, reverse=True)
+    return re.compile("|".join((*map(re.escape, values), *SHAPES)), re.ASCII)
 
 
 def _hidden(match: re.Match[str]) -> str:

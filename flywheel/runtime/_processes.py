@@ -74,7 +74,7 @@ class Census:
     def _meet(self, process: psutil.Process) -> None:
         try:
             environment = process.environ()
-        except (psutil.AccessDenied, psutil.ZombieProcess, ProcessLookupError):
+        except (psutil.Error, ProcessLookupError):  # another user's, dying, or a kernel thread
             self._marks[process.pid] = ""
             return
         # One that cleared its environment still belongs to its parent's job.
