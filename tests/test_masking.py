@@ -70,7 +70,8 @@ def test_a_secret_that_is_printed_stays_in_private_ignored_files(project, monkey
         {"raw": line[cut:]},
         {"say": f"I used {SECRET}"},
     ]
-    project.unit("a", turn, turn, [{"stderr": SECRET}, {"exit": 1}], gate="env; false")
+    failing = [{"say": "Logging in."}, {"stderr": SECRET}, {"exit": 1}]
+    project.unit("a", turn, turn, failing, gate="env; false")
     project.unit("b", header="preflight: echo $SAMPLE_TOKEN; false")
     (project.scratch / "delta").write_text(f"Log in with {SECRET}.")
     results = [
