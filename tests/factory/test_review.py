@@ -3,7 +3,7 @@ import json
 import pytest
 
 from flywheel.protocol.brief import parse_header
-from tests.project import write
+from tests.project import eventually, write
 from tests.reviewing import Reviewer, finding, reports
 
 LEAD = ("--session", "lead")
@@ -45,6 +45,42 @@ def test_a_workers_fixed_closes_nothing(project):
     review(project)
     assert "closed in round 3" in (project.home / "reviews/a.md").read_text()
     project.run(*PASS)
+    project.verify()
+
+
+def test_a_loop_that_is_killed_during_a_fix_goes_on(project):
+    reviewer, go = Reviewer(project), project.scratch / "go"
+    reviewer.will("general", reports(finding()))
+    built(project, [{"wait_for": go}, {"say": "FINDING a-r1-1: fixed yes"}])
+    loop = project.spawn("review", "a", "--agent", "--fix", *LEAD)
+    eventually(lambda: len(project.agent.calls()) == 2)
+    loop.kill()
+    loop.wait()
+    go.touch()
+    review(project, "--fix")
+    assert (len(project.agent.calls()), len(reviewer.calls)) == (2, 2)
+    assert [event.verdict for event in project.events("finding_response")] == ["fixed"]
+
+
+def test_work_in_the_checkout_is_reviewed_without_what_else_lies_there(project):
+    reviewer = Reviewer(project)
+    project.unit("a")
+    project.write({"a.txt": "the lead's work\n", "notes.txt": "private\n"})
+    review(project)
+    assert "+the lead's work" in reviewer.prompt("general")
+    assert "private" not in reviewer.prompt("general")
+
+
+def test_a_finding_of_a_goals_group_holds_every_unit_of_the_goal(project):
+    Reviewer(project).will("integration", reports(finding("README.md", category="integration")))
+    project.run("log", "--shard")
+    project.run("goal", "add", "Ship it", "--id", "g")
+    project.run("plan", project.brief("a"), "--goal", "g")
+    project.run("run", "a", "-j", "1")
+    project.run("review", "--group", "g", "--agent", *LEAD, code=1)
+    assert "rule group" in project.run("run", "a", "--land", code=6).out
+    project.run("review", "group:g", "--dismiss", "group:g-r1-1", "--note", "meant", *LEAD)
+    project.run("run", "a", "--land")
     project.verify()
 
 

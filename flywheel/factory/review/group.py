@@ -1,5 +1,6 @@
 """`flywheel review --group`: units combined as the merge queue would, and judged as one."""
 
+import re
 from dataclasses import dataclass
 from dataclasses import replace as changed
 
@@ -101,6 +102,8 @@ def _members(factory: Factory, name: str) -> list[str]:
         members = list(dict.fromkeys(filter(None, name.removeprefix(_LISTED).split(","))))
         if unknown := [task for task in members if not past.plan(state.history(task))]:
             raise not_planned(unknown[0])
+    elif re.fullmatch(r"land-\d+", name):
+        raise UsageError(f"{name} names a batch of the merge queue", fix="give --group tasks:A,B")
     else:
         require_goal(state, name)
         units = (u for u in state.units() if u.status not in ("withdrawn", "rejected"))

@@ -168,7 +168,7 @@ class _Hearing:
         self.answer.transcripts.append(factory.paths.relative(output))
         if output.exists() and (old := _load(stem)):
             if old.tree == subject.tree:
-                if not (await factory.host.status(old.job)).started:
+                if not self.copy.exists():
                     await subject.copy_to(self.copy)
                 return old, False
             await reset(factory.host, old.job)

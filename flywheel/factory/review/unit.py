@@ -4,16 +4,20 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from flywheel.errors import FlywheelError, Refusal
+from flywheel.factory.attempts.draft import Request
+from flywheel.factory.attempts.orphans import job_of
 from flywheel.factory.attempts.run import run
 from flywheel.factory.context import Factory
 from flywheel.factory.gauges.places import visit
 from flywheel.factory.gauges.validate import Validation, validate
+from flywheel.factory.review.record import require_outsider
 from flywheel.factory.review.responses import fix_request, record_responses
 from flywheel.factory.review.rounds import require_reviewable, review_round
 from flywheel.factory.trees.environment import prepare
 from flywheel.factory.trees.setup import refusal as setup_refusal
 from flywheel.factory.trees.work import Work, survey
 from flywheel.ledger import Event
+from flywheel.protocol import history as past
 from flywheel.protocol import review_steps
 from flywheel.protocol.findings import INTEGRATION, Finding, by_owns, findings
 from flywheel.protocol.panel import Matrix, lacking, panel_for, verdict_matrix
@@ -48,11 +52,14 @@ async def by_agent(factory: Factory, task: str, options: Options) -> Outcome:
     """Review the unit; with `fix`, send the findings back and review again while rounds remain."""
     factory.config.worker(options.fix_worker)  # a wrong name must not cost a review
     with factory.working_on(task):
+        if options.fix and _is_being_fixed(factory, task):
+            require_outsider(factory, [task], options.session)
+            await _fix(factory, Request(task=task), options)
         outcome = await _round(factory, task, options)
         for _ in range(options.rounds - 1 if options.fix else 0):
             own = (f for f in outcome.findings if f.blocks and f.dimension != INTEGRATION)
             if inside := by_owns(own, factory.header(task).owns)[0]:
-                await _fix(factory, task, inside, options)
+                await _fix(factory, fix_request(factory, task, inside, options.fix_worker), options)
             elif outcome.verdict != "incomplete":
                 break
             outcome = await _round(factory, task, replace(options, round=0, tell=None))
@@ -79,8 +86,14 @@ async def _round(factory: Factory, task: str, options: Options) -> Outcome:
     return Outcome(verdict, tree, number, found, matrix, [finding.id for finding in outside])
 
 
-async def _fix(factory: Factory, task: str, found: list[Finding], options: Options) -> None:
-    request = fix_request(factory, task, found, options.fix_worker)
+def _is_being_fixed(factory: Factory, task: str) -> bool:
+    """Whether a loop was killed while the worker had its findings."""
+    sent = past.last(factory.history(task), "dispatched")
+    return bool(sent and sent.cause == review_steps.CAUSE and job_of(factory, task))
+
+
+async def _fix(factory: Factory, request: Request, options: Options) -> None:
+    task = request.task
     ending = await run(
         factory, replace(request, worktree=options.worktree, allow_overlap=options.allow_overlap)
     )
