@@ -1,0 +1,39 @@
+"""Wait until units' attempts end.
+
+Exits 4 if any ended uncleanly, and 8 on a timeout.
+
+Example:
+  flywheel wait api docs --timeout 1h
+"""
+
+import argparse
+
+from flywheel.cli._output import show_json
+from flywheel.cli._parsing import duration
+from flywheel.cli._session import in_factory
+from flywheel.errors import Exit, UsageError
+
+GROUP = "Operate"
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("tasks", nargs="+", metavar="TASK")
+    add("--timeout", type=duration, default=0, metavar="DUR", help="give up (default: never)")
+    add("--interval", type=duration, default=1, metavar="DUR", help="between looks (default: 1s)")
+    add("--json", action="store_true", help="print it as JSON")
+
+
+def run(args: argparse.Namespace) -> int:
+    from flywheel.factory.operate.wait import wait
+    from flywheel.protocol.steps import exit_code
+
+    if args.interval <= 0 or args.timeout < 0:
+        raise UsageError("--interval and --timeout must be positive", fix="write them like 5s")
+    endings = in_factory(
+        args,
+        lambda factory: wait(factory, args.tasks, timeout=args.timeout, interval=args.interval),
+    )
+    if args.json:
+        show_json(endings)
+    return Exit.UNCLEAN if any(map(exit_code, endings)) else Exit.OK
