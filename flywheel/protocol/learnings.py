@@ -52,7 +52,20 @@ def _learning(number: str, event: Event) -> Learning:
 
 
 def untriaged_signals(state: State) -> list[Signal]:
+    return _unanswered(state, "learning")
+
+
+def blocking_signals(state: State) -> list[Signal]:
+    """The untriaged signals that no landing was allowed to go over."""
+    return _unanswered(state, "learning", "allow_untriaged")
+
+
+def uninspected(state: State) -> list[str]:
+    return sorted(unit.id for unit in state.open_units() if unit.status == "finished")
+
+
+def _unanswered(state: State, *answers: str) -> list[Signal]:
     by_task: dict[str, list[Event]] = {}
-    for event in state.of_kind("signal", "learning"):
+    for event in state.of_kind("signal", *answers):
         by_task.setdefault(event.task, []).append(event)
-    return [Signal(task, name) for task, own in by_task.items() for name in untriaged(own)]
+    return [Signal(task, name) for task, own in by_task.items() for name in untriaged(own, answers)]

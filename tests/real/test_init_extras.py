@@ -26,7 +26,7 @@ def test_the_ci_job_passes_in_a_clone_only_with_a_committed_ledger(project):
     project.unit("a")
     project.run("run", "a", "--land")
     workflow = (project.root / ".github/workflows/flywheel-audit.yml").read_text()
-    job = ["bash", "-ec", textwrap.dedent(workflow.partition("run: |\n")[2])]
+    job = ["bash", "-ec", textwrap.dedent(workflow.rpartition("run: |\n")[2])]
     env = {"PATH": f"{Path(sys.executable).parent}:/usr/bin:/bin"}
     assert subprocess.run(job, cwd=project.root, env=env).returncode == 1
     project.git("add", "-A")

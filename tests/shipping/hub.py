@@ -105,7 +105,18 @@ class Hub(HTTPServer):
                 return 200, {}
         return 404, {"message": "Not Found"}
 
-    def answer_graphql(self, variables):
+    def answer_graphql(self, query, variables):
+        if "createIssue" in query:
+            number = len(self.issues) + 1
+            self.issues[number] = variables["input"]
+            issue = {"url": f"http://{HOST}/{SLUG}/issues/{number}"}
+            return {"data": {"createIssue": {"issue": issue}}}
+        if "query RepositoryInfo" in query:
+            if f"{variables['owner']}/{variables['name']}" != SLUG:
+                return {"errors": [{"type": "NOT_FOUND", "message": "Could not resolve it"}]}
+            owner, name = SLUG.split("/")
+            found = {"id": "R1", "name": name, "owner": {"login": owner}, "hasIssuesEnabled": True}
+            return {"data": {"repository": found}}
         number = variables["number"]
         if number not in self.issues or f"{variables['owner']}/{variables['repo']}" != SLUG:
             return {"errors": [{"type": "NOT_FOUND", "message": "Could not resolve to an issue"}]}
@@ -119,7 +130,7 @@ class _Handler(BaseHTTPRequestHandler):
         hub, url = self.server, urlsplit(self.path)
         body = json.loads(self._body() or "{}")
         if url.netloc == f"api.{HOST}" and url.path == "/graphql":
-            return self._reply(200, hub.answer_graphql(body["variables"]))
+            return self._reply(200, hub.answer_graphql(body["query"], body["variables"]))
         if url.netloc != f"api.{HOST}" or not (at := re.match(f"/repos/{SLUG}/(.*)", url.path)):
             hub.strangers.append(self.path)
             return self._reply(404, {"message": "Not Found"})

@@ -20,15 +20,14 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from flywheel.ledger import Reader
     from flywheel.paths import Paths
-    from flywheel.protocol.learnings import untriaged_signals
+    from flywheel.protocol.learnings import blocking_signals, uninspected
     from flywheel.runtime import MARK
 
     paths = Paths.find(args.dir)
     tasks, signals = [], []
     if not os.environ.get(MARK, "").startswith(f"{paths.runs}/"):  # a worker owes neither
         state = Reader(paths.home).state
-        tasks = sorted(unit.id for unit in state.open_units() if unit.status == "finished")
-        signals = untriaged_signals(state)
+        tasks, signals = uninspected(state), blocking_signals(state)
     lines = [f"{t} is not inspected: flywheel inspect {t} --verdict VERDICT" for t in tasks]
     lines += (
         f"{s.task} has an untriaged signal: flywheel feedback add --task {s.task}"

@@ -16,42 +16,44 @@ from flywheel.errors import FlywheelError
 
 GROUP = "Other"
 
+_AGENTS = ("claude", "opencode")  # our plugin for opencode speaks as claude does
 _KINDS = {"SessionStart": "session_start", "SessionEnd": "session_end"}
 _RUNS_FLYWHEEL = re.compile(r"(?:^|[;&|(])[ \t]*(?:[\w./~-]*/)?flywheel(?:\s|$)", re.MULTILINE)
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("name", choices=("claude", "commit-msg", "pre-push"))
+    parser.add_argument("name", choices=(*_AGENTS, "commit-msg", "pre-push"))
     parser.add_argument("file", nargs="?", type=Path, help="the hook's input (default: stdin)")
     parser.set_defaults(no_state=True)
 
 
 def run(args: argparse.Namespace) -> int:
     data = args.file.read_bytes() if args.file else sys.stdin.buffer.read()
-    if args.name == "claude":
-        _claude(args, data)
+    if args.name in _AGENTS:
+        _session(args, data)
         return 0
 
     import anyio
 
     from flywheel.factory.hooks.git import check_message, check_push
-    from flywheel.paths import Paths
 
     if args.name == "commit-msg":
         anyio.run(check_message, Path(args.dir), data)
     else:
-        anyio.run(check_push, Paths.find(args.dir), data.decode(errors="replace"))
+        anyio.run(check_push, Path(args.dir), data.decode(errors="replace"))
     return 0
 
 
-def _claude(args: argparse.Namespace, data: bytes) -> None:
+def _session(args: argparse.Namespace, data: bytes) -> None:
     try:
         call = json.loads(data)
         name, session = call["hook_event_name"], call["session_id"]
         command = call.get("tool_input", {}).get("command", "")
-    except (ValueError, KeyError, TypeError) as error:
-        raise FlywheelError("the input is not claude's", fix="let claude run this") from error
-    kind = "session_command" if _RUNS_FLYWHEEL.search(command) else _KINDS.get(name)
+        kind = "session_command" if _RUNS_FLYWHEEL.search(command) else _KINDS.get(name)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise FlywheelError(
+            f"the input is not {args.name}'s", fix=f"let {args.name} run this"
+        ) from error
     if kind and call.get("source") != "compact":
         from flywheel.ledger import Event
 
@@ -60,9 +62,9 @@ def _claude(args: argparse.Namespace, data: bytes) -> None:
     elif name == "Stop" and not call.get("stop_hook_active"):  # once, or it could never stop
         from flywheel.ledger import Reader
         from flywheel.paths import Paths
-        from flywheel.protocol.learnings import untriaged_signals
+        from flywheel.protocol.learnings import blocking_signals, uninspected
 
         state = Reader(Paths.find(args.dir).home).state
-        if state.counts().get("finished") or untriaged_signals(state):
+        if uninspected(state) or blocking_signals(state):
             reason = "Units or signals wait for your verdict; `flywheel gate` lists them."
             show_json({"decision": "block", "reason": reason})

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from flywheel import config, files
-from flywheel._version import __version__
 from flywheel.errors import FlywheelError
 from flywheel.paths import Paths
 from flywheel.repo import Git
@@ -22,6 +21,7 @@ This project's work goes through flywheel. If you were handed a brief, follow it
 - `flywheel validate`, `inspect` and `land` finish it. Never edit the ledger in `.flywheel/`.
 - `flywheel gate` lists what must be settled before you stop."""
 
+# It names no package: whoever holds that name on an index would get to run in the user's CI.
 _WORKFLOW = """\
 name: flywheel-audit
 on: [pull_request, merge_group]
@@ -34,9 +34,16 @@ jobs:
       - uses: actions/checkout@v4
         with:
           fetch-depth: 0
-      - run: pipx install "$PACKAGE"
+      - name: Install flywheel
         env:
-          PACKAGE: ${{ vars.FLYWHEEL_PACKAGE || 'flywheel-factory==VERSION' }}
+          PACKAGE: ${{ vars.FLYWHEEL_PACKAGE }}
+        run: |
+          if [ -z "$PACKAGE" ]; then
+            echo '::error::Set the repository variable FLYWHEEL_PACKAGE to where your flywheel' \\
+              'comes from, such as git+https://HOST/OWNER/flywheel@COMMIT'
+            exit 1
+          fi
+          pipx install -- "$PACKAGE"
       - run: |
           git ls-files --error-unmatch '.flywheel/events*' > /dev/null
           flywheel verify --all --log || status=$?
@@ -70,11 +77,22 @@ def agents_md(paths: Paths) -> list[Path]:
 
 def ci(paths: Paths) -> list[Path]:
     if not (path := paths.root / ".github/workflows/flywheel-audit.yml").exists():
-        files.replace(path, _WORKFLOW.replace("VERSION", __version__))
+        files.replace(path, _WORKFLOW)
     return [path]
 
 
 def session_hooks(paths: Paths) -> list[Path]:
+    return [_claude_hooks(paths), _opencode_plugin(paths)]
+
+
+def _opencode_plugin(paths: Paths) -> Path:
+    # opencode loads only `.js` and `.ts` files from this folder.
+    if not (path := paths.root / ".opencode/plugin/flywheel-session.js").exists():
+        files.replace(path, Path(__file__).with_name("opencode.js").read_bytes())
+    return path
+
+
+def _claude_hooks(paths: Paths) -> Path:
     path = paths.root / ".claude/settings.json"
     settings = _read(path)
     hooks = _part(path, settings, "hooks", {})
@@ -84,7 +102,7 @@ def session_hooks(paths: Paths) -> list[Path]:
             matcher = {"matcher": "Bash"} if event == "PreToolUse" else {}
             groups.append({**matcher, "hooks": [{"type": "command", "command": _CLAUDE}]})
     _write(path, settings)
-    return [path]
+    return path
 
 
 def local_worker(paths: Paths, model: str, url: str) -> list[Path]:

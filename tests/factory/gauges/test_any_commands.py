@@ -12,7 +12,9 @@ from tests.project import write
 TASKS = ("a", "b")
 SEEDS = int(os.environ.get("LEAD_SEEDS", "5"))  # raise it to search harder
 # A refused dispatch is recorded, and so is what the merge queue found before it gave up.
-MAY_WRITE_AND_FAIL = {"run", "--merge"}
+# An audit of several units goes on past one that is refused.
+MAY_WRITE_AND_FAIL = {"run", "--merge", "--wave"}
+LEARNING = "--severity P2 --title T --observed O --evidence E --ask A".split()
 
 
 class CarelessLead:
@@ -130,6 +132,9 @@ class CarelessLead:
                 ["claim", task, "--session", self.session(task)],
                 ["lint", self.brief(task), "--probe", "--task", task],
                 ["checkpoint", "restore", task],
+                ["audit", self.pick([task, "--wave"]), "--session", self.pick(["qa", "lead"])],
+                ["feedback", "add", "--task", task, *LEARNING, "--signals", "no-plan"],
+                ["feedback", "dismiss", "L-01", "--reason", "mended"],
                 ["log", "--shard"],
                 ["log", "--task", task, "--kind", "withdrawn", "--note", "why"],
                 ["config", "set", "limits.gate_timeout", "1m"],
