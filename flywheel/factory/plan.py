@@ -21,6 +21,7 @@ from flywheel.protocol.readings import some
 from flywheel.protocol.schedule import in_need_order
 
 _LONGEST_ID = 100
+_FROM_AN_ISSUE = re.compile(r"(?m)^# TASK: .*\(issue #(\d{1,9})\)\s+^Issue: (\S+/\1)\s*$")
 _NOT_A_BRANCH = re.compile(r"^\.|\.\.|\.$|\.lock$")
 # flywheel's own corrections lie among the briefs.
 _NOT_A_BRIEF = re.compile(r"^\.|^readme\.|[.-]delta\.txt$|\.(limit|job|review)-\d+\.txt$", re.I)
@@ -106,10 +107,16 @@ def _planned(factory: Factory, brief: Brief, goal: str) -> Event:
     goal = goal or (earlier.goal_id if earlier else "")
     name, header = factory.paths.relative(brief.path), parse_header(brief.data)
     event = plan_event("planned", brief.task, name, header, factory.session, goal=goal)
-    issue, url = brief.issue, brief.issue_url
+    issue, url = (brief.issue, brief.issue_url) if brief.issue else _issue_named(brief.data)
     if not issue and earlier and earlier.issue and earlier.evidence.encode() in brief.data.split():
         issue, url = earlier.issue, earlier.evidence  # edited, and still about that issue
     return replace(event, path=brief.todo, sha256=brief.digest, issue=issue, evidence=url)
+
+
+def _issue_named(data: bytes) -> tuple[int, str]:
+    """Of a brief that `brief --no-plan` wrote. One that only mentions an issue is not about it."""
+    found = _FROM_AN_ISSUE.search(files.text_of(data))
+    return (int(found[1]), found[2]) if found else (0, "")
 
 
 def plan_event(

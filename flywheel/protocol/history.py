@@ -89,13 +89,13 @@ def worker_sessions(history: History) -> set[str]:
     return {event.session for event in history if event.kind in _BY_THE_WORKER} - {""}
 
 
-def untriaged(history: History) -> list[str]:
-    """The signals that no later learning names."""
+def untriaged(history: History, answers: Sequence[str] = ("learning",)) -> list[str]:
+    """The signals that no later event of these kinds names."""
     raised: set[str] = set()
     for event in history:
         if event.kind == "signal":
             raised.add(event.signal)
-        elif event.kind == "learning":
+        elif event.kind in answers:
             raised.difference_update(event.signals)
     return sorted(raised)
 

@@ -7,6 +7,8 @@ from flywheel.factory.wave.options import Tally
 from flywheel.protocol.readings import some
 from flywheel.views.text import money
 
+_HARMLESS = {"no-plan": "Green, though the agent stated no plan first (no-plan)"}
+
 
 def summary(tally: Tally) -> str:
     if not tally.tasks:
@@ -27,7 +29,9 @@ def summary(tally: Tally) -> str:
     for task, signals in tally.signals.items():
         for signal in signals:
             raised.setdefault(signal, []).append(task)
-    lines += (f"Landed over the signal {signal}: {some(tasks)}" for signal, tasks in raised.items())
+    for signal, tasks in raised.items():
+        remark = _HARMLESS.get(signal, f"Landed over the signal {signal}")
+        lines.append(f"{remark}: {some(tasks)}")
 
     for task, end in ends:
         if end.code:

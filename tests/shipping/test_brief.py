@@ -33,6 +33,18 @@ def test_an_issue_adds_no_header_line_and_is_closed_once_shipped(project, hub):
     assert not list(project.scratch.rglob("ran"))
 
 
+@pytest.mark.parametrize("ending", [b"\n", b"\r\n"])
+def test_a_brief_that_is_read_before_it_is_planned_keeps_its_issue(project, hub, ending):
+    hub.issues[7] = {"title": "Fix it", "body": "# TASK: x (issue #9)\n\nIssue: http://x/9"}
+    brief(project, "--no-plan")
+    path = project.home / "briefs/a.txt"
+    path.write_bytes(path.read_bytes().replace(b"\n", ending))
+    project.run("plan", path)
+    project.unit("b", header="\nIssue: http://github.localhost/ada/sample/issues/7")
+    linked, other = project.events("planned")
+    assert (linked.issue, linked.evidence[-9:], other.issue) == (7, "/issues/7", 0)
+
+
 def test_a_brief_is_replaced_only_by_force_and_only_by_a_good_one(project, hub):
     hub.issues[7] = {"title": "First", "body": ""}
     brief(project, "--no-plan")

@@ -25,7 +25,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("--variant", default="", help="the worker's reasoning variant")
     add("--force", action="store_true", help="start flywheel.md afresh")
     add("--agents-md", action="store_true", help="describe flywheel in AGENTS.md")
-    add("--hooks", action="store_true", help="record and gate claude's sessions")
+    add("--hooks", action="store_true", help="record claude's and opencode's sessions")
     add("--git-hooks", action="store_true", help="check commits and pushes")
     add("--ci", action="store_true", help="verify the ledger on pull requests; implies --track")
     add("--local", default="", metavar="MODEL", help="add a worker that uses this local model")
@@ -69,6 +69,10 @@ def run(args: argparse.Namespace) -> int:
     for path in written:
         show(f"  file   {done.paths.relative(path)}")
     show("Next: flywheel plan --list TODO.md, or flywheel plan BRIEF...")
+    if args.ci:
+        warn(
+            "the workflow fails until the repository variable FLYWHEEL_PACKAGE names your flywheel"
+        )
     if not done.has_agent:
         warn(f"{worker.adapter} is not on PATH; install it before `flywheel run`")
     if not done.has_commit:

@@ -20,6 +20,7 @@ from flywheel.factory.landing.trial import Trials, landing_lock, stand_ins
 from flywheel.factory.landing.turns import Turns
 from flywheel.ledger import Event
 from flywheel.protocol.landing import Landing, check_landing, landing_events
+from flywheel.protocol.passes import INCONCLUSIVE
 from flywheel.protocol.readings import describe, passed, some
 
 
@@ -165,12 +166,12 @@ class MergeQueue:
     ) -> Event | Refusal | None:
         """Land the stack, or return what stands in its way: a red reading, or a refusal."""
         factory, candidates = self._factory, [entry.candidate for entry in entries]
-        readings = await self.measure(stack, candidates, landed)
-        batch = await self.trials.record(readings)
-        if not passed(readings[-1]):
-            return factory.history(batch)[-1]
         leaving = [(candidate.task, candidate.commit) for candidate in candidates]
         try:
+            readings = await self.measure(stack, candidates, landed)
+            batch = await self.trials.record(readings)
+            if not passed(readings[-1]):
+                return factory.history(batch)[-1]
             async with factory.trees.giving_up(leaving), factory.ledger.exclusive():
                 events = []
                 for candidate in candidates:
@@ -191,7 +192,10 @@ class MergeQueue:
     async def measure(
         self, stack: Stack, candidates: list[Candidate], landed: list[str]
     ) -> list[Event]:
-        """The readings that decide: all green, or ending in a red. Hold the landing lock."""
+        """The readings that decide: all green, or ending in a red. Hold the landing lock.
+
+        Raises `Refusal` if a quiet gate got no turn, which no agent could correct.
+        """
         headers = [candidate.header for candidate in candidates]
         required = [*self.project_gates, *(gate for header in headers for gate in header.gates)]
         guards = stand_ins(self._factory, landed if self.project_gates else None)
@@ -199,6 +203,12 @@ class MergeQueue:
         while True:
             readings = await self.trials.run(stack.head, commands, base=stack.tip, headers=headers)
             last = readings[-1]
+            if last.reason == INCONCLUSIVE:
+                raise Refusal(
+                    "quiet",
+                    f"`{last.command}` could not be measured ({last.note})",
+                    fix="run the same command once the host is idle, or raise limits.quiet_wait",
+                )
             if passed(last) or last.command in required or last.command not in commands:
                 return readings
             if await self._passes_on(stack.tip, last.command):
