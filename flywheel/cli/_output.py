@@ -1,11 +1,15 @@
 """All that the command line prints goes through here, so that no text can drive the terminal."""
 
 import sys
-from collections.abc import Callable
+from argparse import Namespace
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
+from typing import TypeVar
 
-from flywheel.views.text import printable
+from flywheel.views.text import json_safe, printable
+
+T = TypeVar("T")
 
 
 def show(text: str) -> None:
@@ -17,7 +21,16 @@ def show_json(value: object, *, indent: int = 2) -> None:
     import msgspec
 
     sys.stdout.flush()
-    sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(value), indent=indent) + b"\n")
+    data = msgspec.json.format(msgspec.json.encode(value), indent=indent)
+    sys.stdout.buffer.write(json_safe(data) + b"\n")
+
+
+def show_view(args: Namespace, view: T, lines: Callable[[T], Iterable[str]]) -> None:
+    """Print `view` as JSON if that was asked for, and otherwise as its `lines`."""
+    if args.json:
+        show_json(view)
+    else:
+        show("\n".join(lines(view)))
 
 
 def begin_command() -> None:

@@ -8,6 +8,7 @@ Only the middle step knows the agent. A new one is a module like `_claude.py` an
 
 from flywheel.streams._adapters import ADAPTERS, Adapter, adapter
 from flywheel.streams._attempt import Command, Context, Ending, Launch
+from flywheel.streams._narration import Narrator, Passage
 from flywheel.streams._observations import Result
 from flywheel.streams._prompts import WORKER_RULES, lead_message
 from flywheel.streams._transcript import Transcript, replay
@@ -20,6 +21,8 @@ __all__ = [
     "Context",
     "Ending",
     "Launch",
+    "Narrator",
+    "Passage",
     "Result",
     "Transcript",
     "adapter",

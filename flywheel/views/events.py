@@ -1,15 +1,29 @@
 """One event as one line."""
 
+from collections.abc import Iterator
+
 from flywheel.ledger import Event
-from flywheel.views.text import one_line
+from flywheel.protocol import readings
+from flywheel.protocol.readings import some
+from flywheel.views.text import local_time, money, one_line, span
 
 _TELLING = (
-    "signal verdict reason rule gate rc session steps cost wrote commit reset_at path note".split()
-)
+    "signal verdict reason rule gate rc session model title step result steps cost wrote commit"
+    " reset_at until path note"
+).split()
+
+
+def event_line(event: Event) -> str:
+    who = f"{event.task} {event.attempt}".strip() or "-"
+    return one_line(f"{local_time(event.ts)} {who} {event.kind} {describe(event)}")
 
 
 def describe(event: Event) -> str:
-    """The keys that say most, as `key=value`."""
+    """What the event says beyond its kind. For a rare or unknown kind that is `key=value`."""
+    return one_line(", ".join(filter(None, _clauses(event))))
+
+
+def telling_keys(event: Event) -> str:
     values = ((key, getattr(event, key)) for key in _TELLING)
     return one_line(
         " ".join(
@@ -18,3 +32,47 @@ def describe(event: Event) -> str:
             if value or (key == "rc" and value == 0)
         )
     )
+
+
+def _clauses(event: Event) -> Iterator[str]:
+    match event.kind:
+        case "planned":
+            yield event.brief
+            yield f"needs {some(event.needs)}" if event.needs else ""
+        case "dispatched":
+            yield f"{event.adapter} {event.model}" + (event.host and f" on {event.host}")
+            yield event.cause and f"sent back for {event.cause}"
+        case "finished":
+            yield event.reason + (f" (exit {event.rc})" if event.rc else "")
+            yield f"{event.steps} steps, {money(event.cost)}"
+            yield f"wrote {some(event.wrote)}" if event.wrote else ""
+            yield event.reset_at and f"resets {local_time(event.reset_at)}"
+        case "validated" if readings.passed(event):
+            yield f"`{event.command or event.gate}` passed in {span(event.duration_ms / 1000)}"
+        case "validated":
+            yield f"`{event.command or event.gate}` failed ({readings.describe(event)})"
+            yield event.path and f"see {event.path}"
+            return
+        case "owns_checked" if event.outside:
+            yield f"outside its owns: {some(event.outside)}"
+        case "owns_checked":
+            yield event.reason or "within its owns"
+        case "inspected" | "reviewed" | "group_reviewed" | "audited":
+            yield f"{event.category} {event.verdict} by {event.session or event.model}".strip()
+            yield money(event.cost) if event.cost else ""
+        case "review_finding":
+            yield f"{event.finding} {event.severity} {event.path}:{event.line_no} {event.title}"
+        case "finding_response":
+            yield f"{event.finding} {event.verdict}"
+        case "landed" | "land_corrected":
+            yield f"as {event.commit[:12]}"
+        case "signal":
+            yield event.signal
+        case "worker_plan" | "report":
+            yield event.path
+        case "note" | "session_command":
+            pass
+        case _:
+            yield telling_keys(event)
+            return
+    yield event.note

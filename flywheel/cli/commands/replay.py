@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> int:
 
     from flywheel import streams
     from flywheel.ledger import encode, format_ts, parse_ts
-    from flywheel.views.events import describe
+    from flywheel.views.events import telling_keys
 
     if (now := parse_ts(args.now) if args.now else time.time_ns()) is None:
         raise UsageError(f"--now {args.now} is not a time", fix="write it as 2027-01-04T18:30:00Z")
@@ -44,5 +44,5 @@ def run(args: argparse.Namespace) -> int:
             if args.json:
                 sys.stdout.buffer.write(encode(event, ts=format_ts(now), prev="") + b"\n")
             else:
-                show(f"{event.kind} {describe(event)}")
+                show(f"{event.kind} {telling_keys(event)}")
     return 0
