@@ -1,6 +1,7 @@
 """Ledger events as AI-DLC rows. A value that the ledger lacks is left out, never made up."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from hashlib import sha256
@@ -46,7 +47,7 @@ class _Unit:
     worktree: str = ""  # the task worktree of its attempt, which makes it a Bolt
     adapter: str = ""
     paused: bool = False
-    reviews: int = 0
+    reviews: Counter[str] = field(default_factory=Counter)  # by reviewer
     readings: dict[str, bool] = field(default_factory=dict)  # since it last finished
 
 
@@ -236,11 +237,13 @@ class Projection:
 
     def _review(self, line: str, event: Event) -> Rows:
         unit = self._unit(event.task)
-        unit.reviews += 1
+        # A panel's members share a session, and one's READY must not answer another's NOT-READY.
+        reviewer = ":".join(filter(None, (event.session, event.category)))
+        unit.reviews[reviewer] += 1
         review = _STAGE | {
             "Unit": unit.slug,
-            "Reviewer": event.session,
-            "Iteration": unit.reviews,
+            "Reviewer": reviewer,
+            "Iteration": unit.reviews[reviewer],
             "Request Id": f"review:{line[:32]}",
             "Flywheel Tree": event.tree,
         }

@@ -6,6 +6,8 @@ from flywheel.aidlc import events, verify
 from flywheel.ledger import Event, Goal
 from flywheel.ledger.writer import open_ledger
 from tests.aidlc.shards import INTENT, add, block
+from tests.project import write
+from tests.reviewing import Reviewer, finding, reports
 
 
 def export(project, *flags):
@@ -98,6 +100,33 @@ def test_a_goal_is_a_workflow_of_its_own_tasks(project):
     assert rows(out, "UNIT_COMPLETED")[0]["Run floor"].startswith("GATE_REJECTED:")
     assert [row["Flywheel Task"] for row in rows(export(project) / "ledger")] == ["other"]
     assert "v1" in project.run("aidlc", "export", "--out", out, "--goal", "v2", code=2).err
+
+
+def test_reviews_suspensions_and_learnings_are_exported_as_their_commands_write_them(project):
+    Reviewer(project).will("correctness", reports(finding()))
+    lead = ("--session", "ada")
+    project.unit("a", [write("a.txt")], [{"say": "FINDING a-r1-correctness-1: fixed it"}])
+    project.run("run", "a", "--worktree")
+    project.run("review", "a", "--agent", "--panel", "--fix", *lead)
+    project.run("suspend", "--reason", "lunch", "--until", "2999-01-01T00:00:00Z", *lead)
+    project.run("resume", *lead)
+    learning = "feedback add --task a --severity P1 --observed O --evidence E --ask A".split()
+    project.run(*learning, "--title", "Of the tool")
+    project.run(*learning, "--title", "Of the project", "--scope", "project")
+
+    out = export(project)
+    reviews = [(r["Reviewer"], r["Iteration"], r["Verdict"]) for r in rows(out, "REVIEW_COMPLETED")]
+    assert sorted(reviews) == [
+        ("ada:correctness", "1", "NOT-READY"),
+        ("ada:correctness", "2", "READY"),
+        ("ada:tests", "1", "READY"),
+        ("ada:tests", "2", "READY"),
+    ]
+    parked, _ = rows(out, "WORKFLOW_PARKED", "WORKFLOW_UNPARKED")
+    assert (parked["Reason"], parked["Until"]) == ("lunch", "2999-01-01T00:00:00Z")
+    (rule,) = rows(out, "RULE_LEARNED")
+    assert (rule["Candidate-ID"], rule["Heading"]) == ("L-02", "Of the project")
+    assert "L-02" in project.run("feedback").out
 
 
 def test_an_export_enters_no_intent_and_overwrites_no_other_row(project):
