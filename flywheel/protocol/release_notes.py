@@ -1,11 +1,14 @@
 """What a release's changelog, notes and calibration report claim."""
 
+import json
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 
 _ANY_VERSION = r"\d+\.\d+"
 _HEADING = re.compile(r"^(?:(#+) .*|\S.*(?=\n(?:={3,}|-{3,}|~{3,})$))", re.MULTILINE)
 _VISIBLE_CHANGE = re.compile(r"(?:feat|fix)(?:\([^)]*\))?!?: .*\((#\d+)\)")
+_TOTAL = re.compile(r"^\*\*Total: (\d{1,9}) of ([1-9]\d{0,8}) found", re.MULTILINE)
 _RECALL = re.compile(r"\brecall\b[\"*:= ]{1,8}(\d+(?:\.\d+)?) ?(%?)", re.IGNORECASE)
 
 
@@ -56,7 +59,14 @@ def mentions(text: str, word: str) -> bool:
 
 
 def recall(report: str) -> float | None:
-    """The lowest recall that a report states, as `recall: 0.8`, `recall 80%` or in JSON."""
+    """The total of a `review calibrate` report, as text or JSON.
+
+    Of any other report, the lowest recall that it states, as `recall: 0.8` or `recall 80%`.
+    """
+    if total := _TOTAL.search(report):
+        return int(total[1]) / int(total[2])
+    with suppress(ValueError, LookupError, TypeError, RecursionError):
+        return float(json.loads(report)["total"]["recall"])
     stated = (
         float(number) / (100 if percent else 1) for number, percent in _RECALL.findall(report)
     )
