@@ -77,6 +77,20 @@ class Project:
         assert code in (None, returned), f"exit {returned}\n{result.out}\n{result.err}"
         return result
 
+    def refused(self, rule, *args, code=6):
+        """Run a command that must fail, by `rule` unless that is "", and return its complaint.
+
+        It may change no ref, and record nothing but a dispatch's refusal.
+        """
+        events, refs = self.events(), self.git("for-each-ref")
+        err = self.run(*args, code=code).err
+        assert not rule or (f"(rule {rule})" in err and "fix:" in err), err
+        is_recorded = args[0] == "run" and rule not in ("", "suspended")
+        added = [(event.kind, event.rule) for event in self.events()[len(events) :]]
+        assert added == [("dispatch_refused", rule)] * is_recorded
+        assert self.git("for-each-ref") == refs
+        return err
+
     def spawn(self, *args, **options):
         """Start a flywheel command as a process of its own, to be signalled or raced."""
         process = subprocess.Popen(

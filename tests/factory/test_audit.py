@@ -3,21 +3,15 @@
 LEARNING = "--severity P1 --title T --observed O --evidence /home/ada/x.log --ask A".split()
 
 
-def refused(project, rule, *args):
-    before = project.events()
-    assert f"rule {rule}" in project.run(*args, code=6).err
-    assert project.events() == before
-
-
 def test_a_line_lands_only_while_its_latest_audit_conforms(project):
     broken = project.scratch / "broken"
     project.configure(audit={"first_article": True})
     project.unit("a", gate=f"test -f a.txt && ! test -e {broken}")
     project.run("run", "a", "--land", "--session", "lead", code=6)
-    refused(project, "T7", "land", "a", "--merge", "--allow-untriaged", "seen")
-    refused(project, "T4", "audit", "a", "--session", "lead")
-    refused(project, "log", "log", "--kind", "audited", "--task", "a", "--verdict", "conforms")
-    refused(project, "log", "log", "--kind", "release_audited")
+    project.refused("T7", "land", "a", "--merge", "--allow-untriaged", "seen")
+    project.refused("T4", "audit", "a", "--session", "lead")
+    project.refused("log", "log", "--kind", "audited", "--task", "a", "--verdict", "conforms")
+    project.refused("log", "log", "--kind", "release_audited")
     assert project.run("audit", "--sample", "0.1", "--list").out == "a\n"
     project.run("audit", "--first-article", "--session", "qa")
     project.run("land", "a", "--merge", "--allow-untriaged", "seen")
@@ -28,7 +22,7 @@ def test_a_line_lands_only_while_its_latest_audit_conforms(project):
     project.run("audit", "a", "--session", "qa")
     broken.touch()
     assert "gate 1" in project.run("audit", "a", "--session", "qa", code=5).out
-    refused(project, "T7", "land", "b", "--merge", "--allow-untriaged", "seen")
+    project.refused("T7", "land", "b", "--merge", "--allow-untriaged", "seen")
     assert project.run("audit", "--wave", "--session", "qa", "--json").json["selected"] == ["b"]
     assert "copy-" not in project.git("worktree", "list")
     project.verify()
@@ -55,15 +49,15 @@ def test_learnings_triage_signals_and_stay_here_without_consent(project, monkeyp
     with monkeypatch.context() as worker:
         worker.setenv("FLYWHEEL_ATTEMPT", f"{project.home}/runs/a.r1")
         project.run("gate")
-        refused(project, "T4", "feedback", "add", "--task", "a", *LEARNING)
+        project.refused("T4", "feedback", "add", "--task", "a", *LEARNING)
     project.run("feedback", "add", "--task", "a", *LEARNING, "--signals", "stalled")
     project.run("feedback", "add", "--task", "a", *LEARNING, "--scope", "project")
     project.run("gate")
     exported = project.run("feedback", "export").out
     assert "L-01" in exported and "L-02" not in exported and "/home/ada" not in exported
-    refused(project, "feedback", "feedback", "submit", "--yes")
+    project.refused("feedback", "feedback", "submit", "--yes")
     project.configure(feedback={"upstream": "o/r"})
-    refused(project, "consent", "feedback", "submit")
+    project.refused("consent", "feedback", "submit")
     project.run("feedback", "dismiss", "L-01", "--reason", "mended")
     assert "Dismissed: mended" in (project.home / "learnings.md").read_text()
     assert project.run("feedback", "export", "--json").json["ids"] == []

@@ -5,14 +5,6 @@ import pytest
 from tests.project import eventually, write
 
 
-def refused(project, rule, *flags):
-    """Run `a`, and check that the refusal is all that happened."""
-    before = len(project.events())
-    result = project.run("run", "a", *flags, code=6)
-    assert [(e.kind, e.rule) for e in project.events()[before:]] == [("dispatch_refused", rule)]
-    return result.err
-
-
 def delta(project, text="Again."):
     project.write({".flywheel/briefs/a.delta.txt": text})
 
@@ -20,7 +12,7 @@ def delta(project, text="Again."):
 def test_a_needed_variable_must_be_set_to_run_and_to_validate(project, monkeypatch):
     monkeypatch.setenv("SAMPLE_DB", "")
     project.unit("a", header="needs-env: SAMPLE_DB")
-    assert "SAMPLE_DB" in refused(project, "needs-env")
+    assert "SAMPLE_DB" in project.refused("needs-env", "run", "a")
     project.run("run", "a", code=6)
     assert len(project.events("dispatch_refused")) == 1
     monkeypatch.setenv("SAMPLE_DB", "here")
@@ -33,7 +25,7 @@ def test_a_needed_variable_must_be_set_to_run_and_to_validate(project, monkeypat
 def test_preflight_runs_in_the_root_and_its_first_failure_refuses(project):
     header = "preflight: test -f README.md\npreflight: test -f up || { echo db down; exit 3; }"
     project.unit("a", header=header)
-    assert "(exit 3): db down" in refused(project, "preflight", "--worktree")
+    assert "(exit 3): db down" in project.refused("preflight", "run", "a", "--worktree")
     project.write({"up": ""})
     assert "a preflight ok: test -f README.md" in project.run("run", "a", "--worktree").out
 
@@ -42,7 +34,7 @@ def test_a_gate_must_be_a_command(project):
     project.unit("a")
     project.run("run", "a")
     delta(project, "gate: (as the brief)\n\nAgain.")
-    assert "placeholder" in refused(project, "gate-command", "--resume")
+    assert "placeholder" in project.refused("gate-command", "run", "a", "--resume")
 
 
 def test_a_new_tree_warns_of_commits_that_the_trunk_lacks(project):
@@ -50,7 +42,7 @@ def test_a_new_tree_warns_of_commits_that_the_trunk_lacks(project):
     project.commit({"side.txt": ""})
     project.unit("a")
     project.unit("b")
-    refused(project, "base", "--base", "main")
+    project.refused("base", "run", "a", "--base", "main")
     assert "--base main" in project.run("run", "a", "--worktree").err
     assert not project.run("run", "b", "--worktree", "--base", "main").err
     assert project.events("dispatched", "b")[0].base == project.git("rev-parse", "main")
@@ -61,10 +53,10 @@ def test_a_prepared_tree_is_used_as_it_is_and_again_on_resume(project):
     project.git("worktree", "add", "-q", "--detach", tree)
     project.git("init", "-q", project.scratch / "other")
     project.unit("a", gate="test -f a.txt")
-    refused(project, "workdir", "--workdir", tree, "--worktree")
-    refused(project, "workdir", "--workdir", project.scratch / "other")
-    refused(project, "workdir", "--workdir", "nowhere")
-    refused(project, "base", "--workdir", tree, "--base", "main")
+    project.refused("workdir", "run", "a", "--workdir", tree, "--worktree")
+    project.refused("workdir", "run", "a", "--workdir", project.scratch / "other")
+    project.refused("workdir", "run", "a", "--workdir", "nowhere")
+    project.refused("base", "run", "a", "--workdir", tree, "--base", "main")
     project.run("run", "a", "--workdir", tree)
     delta(project)
     project.run("run", "a", "--resume")
@@ -78,7 +70,7 @@ def test_an_increment_must_be_in_the_brief(project):
     brief = project.brief("a")
     brief.write_text(brief.read_text() + "\n## Increments\n\n1. Parse.\n2. Print.\n")
     project.run("plan", brief)
-    refused(project, "increment", "--increment", 3)
+    project.refused("increment", "run", "a", "--increment", 3)
     project.run("run", "a", "--increment", 1, "--resume", code=2)
     project.run("run", "a", "--increment", 2)
     assert project.events("dispatched")[0].increment == 2
@@ -88,7 +80,7 @@ def test_an_increment_must_be_in_the_brief(project):
 def test_an_edited_brief_is_refused_only_when_strict(project):
     project.unit("a")
     project.brief("a", gate="test -f a.txt")
-    assert "brief-drift" in refused(project, "T1", "--strict-brief")
+    assert "brief-drift" in project.refused("T1", "run", "a", "--strict-brief")
     assert "brief-drift" in project.run("run", "a").err
     project.run("run", "a", "--strict-brief")
     project.verify()
@@ -100,7 +92,7 @@ def test_a_session_goes_on_only_with_an_approved_model(project):
     project.unit("a")
     project.run("run", "a")
     delta(project)
-    refused(project, "L-03", "--resume", "--model", "bad")
+    project.refused("L-03", "run", "a", "--resume", "--model", "bad")
     project.run("run", "a", "--resume", "--model", "good")
     project.run("run", "a", "--resume", "--model", "bad", "--force-model")
 
@@ -113,7 +105,7 @@ def test_a_unit_may_spend_only_what_is_left_of_its_cap(project):
     project.run("run", "a", "--resume")
     budgets = [c.argv[c.argv.index("--max-budget-usd") + 1] for c in project.agent.calls()]
     assert budgets == ["1.0000", "0.2500"]
-    assert "limits.unit_cost_usd" in refused(project, "unit-cost", "--resume")
+    assert "limits.unit_cost_usd" in project.refused("unit-cost", "run", "a", "--resume")
 
 
 def test_an_allowed_overlap_is_noted(project):
@@ -122,7 +114,7 @@ def test_an_allowed_overlap_is_noted(project):
     project.unit("a", header="exclusive: db")
     other = project.spawn("run", "b")
     eventually(lambda: project.events("started"))
-    refused(project, "owns")
+    project.refused("owns", "run", "a")
     project.run("run", "a", "--allow-overlap")
     go.touch()
     other.wait()

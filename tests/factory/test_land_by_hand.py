@@ -10,15 +10,6 @@ LEAD = ("--session", "lead")
 NOWHERE = "1234567"
 
 
-def refused(project, rule, *words, code=6):
-    """The command is refused, and changes neither the ledger nor any ref."""
-    before = project.events(), project.git("for-each-ref")
-    err = project.run(*words, code=code).err
-    assert not rule or f"(rule {rule})" in err, err
-    assert (project.events(), project.git("for-each-ref")) == before
-    return err
-
-
 def squash(project, task):
     project.git("merge", "-q", "--squash", f"fw/{task}")
     project.git("commit", "-qm", f"Do {task}\n\nFlywheel-Task: {task}")
@@ -33,11 +24,11 @@ def pass_again(project, task):
 def test_the_commit_must_be_on_the_branch_and_hold_the_units_work(project):
     project.passed("a")
     land = ("land", "a", "--commit")
-    assert "is not on main" in refused(project, "T5", *land, project.git("rev-parse", "fw/a"))
-    assert '"Change files" changes no file of a' in refused(project, "T5", *land, "main")
-    assert "git fetch" in refused(project, "", *land, NOWHERE, code=8)
-    refused(project, "", *land, "--all", code=2)
-    refused(project, "T5", "land", "nobody", "--commit", NOWHERE)
+    assert "is not on main" in project.refused("T5", *land, project.git("rev-parse", "fw/a"))
+    assert '"Change files" changes no file of a' in project.refused("T5", *land, "main")
+    assert "git fetch" in project.refused("", *land, NOWHERE, code=8)
+    project.refused("", *land, "--all", code=2)
+    project.refused("T5", "land", "nobody", "--commit", NOWHERE)
 
     commit = squash(project, "a")
     project.run(*land, commit[:8], "--by-lead", "--reason", "a typo", "--note", "see #3")
@@ -46,8 +37,8 @@ def test_the_commit_must_be_on_the_branch_and_hold_the_units_work(project):
     assert (landed.lead_implemented, landed.note) == (True, "lead-implemented: a typo; see #3")
     assert not (project.home / "worktrees/a").is_symlink()
 
-    refused(project, "", *land, commit[:7], code=0)
-    assert "--correct" in refused(project, "T5", *land, "main^")
+    project.refused("", *land, commit[:7], code=0)
+    assert "--correct" in project.refused("T5", *land, "main^")
     project.verify()
 
 
@@ -55,11 +46,11 @@ def test_the_integration_branch_may_have_any_name_and_be_on_any_remote(project):
     project.passed("a")
     project.git("branch", "-m", "trunk")
     project.git("branch", "main/old", "fw/a")
-    assert "integration.branch" in refused(project, "", "land", "a", "--commit", "fw/a", code=8)
-    assert "integration.branch" in refused(project, "", "rebase", "a", code=1)
+    assert "integration.branch" in project.refused("", "land", "a", "--commit", "fw/a", code=8)
+    assert "integration.branch" in project.refused("", "rebase", "a", code=1)
 
     project.run("config", "set", "integration.branch", "trunk")
-    refused(project, "T5", "land", "a", "--commit", "fw/a")
+    project.refused("T5", "land", "a", "--commit", "fw/a")
     project.git("update-ref", "refs/remotes/upstream/trunk", "fw/a")
     project.run("land", "a", "--commit", "fw/a")
 
@@ -70,9 +61,9 @@ def test_an_exception_stands_in_for_a_pass_but_not_for_triage(project):
     land = ("land", "a", "--commit", squash(project, "a"))
     excepted = (*land, "--exception", "tried on the device")
     allowed = ("--allow-untriaged", "harmless")
-    refused(project, "T5", *land)
-    refused(project, "T9", *excepted, *LEAD)
-    refused(project, "T4", *excepted, *allowed, "--session", project.state.unit("a").session)
+    project.refused("T5", *land)
+    project.refused("T9", *excepted, *LEAD)
+    project.refused("T4", *excepted, *allowed, "--session", project.state.unit("a").session)
 
     project.run(*excepted, *allowed, *LEAD)
     exception, allowance, landed = project.events()[-3:]
@@ -86,8 +77,8 @@ def test_no_exception_lands_a_unit_whose_agent_is_running(project):
     project.unit("a")
     project.run("log", "--task", "a", "--kind", "started", "--session", "worker")
     project.commit({"a.txt": "x\n"})
-    refused(project, "T5", "land", "a", "--commit", "main", "--exception", "seen", *LEAD)
-    refused(project, "in-flight", "rebase", "a")
+    project.refused("T5", "land", "a", "--commit", "main", "--exception", "seen", *LEAD)
+    project.refused("in-flight", "rebase", "a")
 
 
 def test_a_wrong_landing_is_superseded(project):
@@ -96,18 +87,18 @@ def test_a_wrong_landing_is_superseded(project):
     project.commit({"a.txt": "better\n"})
     right = project.git("rev-parse", "HEAD")
     correct = ("land", "a", "--reason", "mixed up", *LEAD, "--correct")
-    refused(project, "T5", *correct, right)
+    project.refused("T5", *correct, right)
 
     project.run("land", "a", "--commit", wrong)
     for bad in (wrong[:7], "--all", "main~2", "fw/a"):
-        refused(project, "T5", *correct, bad)
-    refused(project, "", *correct, NOWHERE, code=8)
-    refused(project, "T4", *correct, right, "--session", project.state.unit("a").session)
+        project.refused("T5", *correct, bad)
+    project.refused("", *correct, NOWHERE, code=8)
+    project.refused("T4", *correct, right, "--session", project.state.unit("a").session)
 
     project.run(*correct, right)
     assert [(e.commit, e.note) for e in project.events("land_corrected")] == [(right, "mixed up")]
-    refused(project, "", "land", "a", "--commit", right, code=0)
-    refused(project, "T5", "land", "a", "--commit", wrong)
+    project.refused("", "land", "a", "--commit", right, code=0)
+    project.refused("T5", "land", "a", "--commit", wrong)
     project.verify()
 
 
@@ -129,26 +120,26 @@ def test_a_wrong_landing_is_superseded(project):
     ],
 )
 def test_flags_that_do_not_go_together(project, flags):
-    refused(project, "", "land", "a", *flags.split(), code=2)
+    project.refused("", "land", "a", *flags.split(), code=2)
 
 
 @pytest.mark.parametrize("keeps_its_branch", [True, False])
 def test_a_stacked_unit_is_rebased_before_it_lands(project, keeps_its_branch):
     project.passed("a")
     project.passed("b", needs="a", flags=("--base", "fw/a"))
-    refused(project, "land", "land", "b", "--commit", "fw/b")
+    project.refused("land", "land", "b", "--commit", "fw/b")
     if keeps_its_branch:
         project.run("land", "a", "--commit", squash(project, "a"))
     else:
         project.run("land", "a", "--merge")
-    assert "flywheel rebase b" in refused(project, "stacked", "land", "b", "--commit", "fw/b")
+    assert "flywheel rebase b" in project.refused("stacked", "land", "b", "--commit", "fw/b")
     project.run("validate", "b")
     assert "(unit a) was squash-merged" in project.events("owns_checked")[-1].note
 
     project.run("rebase", "b")
     [rebased] = project.events("rebased")
     assert rebased.base == project.git("rev-parse", "main") == project.git("rev-parse", "fw/b^")
-    refused(project, "T3", "land", "b", "--merge")
+    project.refused("T3", "land", "b", "--merge")
     pass_again(project, "b")
     project.run("land", "b", "--commit", squash(project, "b"))
     project.verify()
@@ -166,17 +157,17 @@ def test_a_rebase_keeps_uncommitted_files_and_sets_the_tree_up_again(project):
     assert [event.kind for event in project.events()[-2:]] == ["rebased", "worktree_setup"]
     assert project.git("show", "fw/a:a.txt") == "edited"
     assert project.git("status", "--porcelain", cwd=tree) == "?? notes.txt"
-    refused(project, "", "rebase", "a", code=0)
+    project.refused("", "rebase", "a", code=0)
 
 
 def test_a_rebase_that_cannot_be_done_changes_nothing(project):
     project.passed("a")
     project.commit({"a.txt": "theirs\n"})
-    assert "in a.txt" in refused(project, "", "rebase", "a", code=1)
-    assert "names no commit" in refused(project, "", "rebase", "a", "--onto", "--root", code=1)
+    assert "in a.txt" in project.refused("", "rebase", "a", code=1)
+    assert "names no commit" in project.refused("", "rebase", "a", "--onto", "--root", code=1)
     assert (project.tree("a") / "a.txt").read_text() == "x\n"
     project.unit("b")
-    refused(project, "workdir", "rebase", "b")
+    project.refused("workdir", "rebase", "b")
 
 
 def test_a_rebase_by_hand_is_not_replayed(project):
@@ -191,14 +182,14 @@ def test_a_rebase_by_hand_is_not_replayed(project):
 
 def test_ship_refuses_what_could_not_land(project):
     project.unit("a")
-    refused(project, "T5", "ship", "a")
+    project.refused("T5", "ship", "a")
     project.passed("a", write("a.txt"))
-    refused(project, "T9", "ship", "a")
+    project.refused("T9", "ship", "a")
     allowed = ("--allow-untriaged", "harmless")
-    assert "no remote" in refused(project, "", "ship", "a", *allowed, code=1)
+    assert "no remote" in project.refused("", "ship", "a", *allowed, code=1)
     (project.tree("a") / "a.txt").write_text("edited\n")
-    refused(project, "T3", "ship", "a", *allowed)
-    refused(project, "log", "log", "--task", "a", "--kind", "shipped")
+    project.refused("T3", "ship", "a", *allowed)
+    project.refused("log", "log", "--task", "a", "--kind", "shipped")
 
 
 @pytest.mark.parametrize(
@@ -207,7 +198,7 @@ def test_ship_refuses_what_could_not_land(project):
 def test_a_worker_may_do_none_of_this(project, monkeypatch, words):
     monkeypatch.setenv("FLYWHEEL_SESSION", "lead")
     monkeypatch.setenv("FLYWHEEL_ATTEMPT", str(project.home / "runs/a.r1"))
-    refused(project, "T4", *words.split())
+    project.refused("T4", *words.split())
 
 
 @pytest.mark.parametrize(

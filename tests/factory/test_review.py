@@ -40,7 +40,7 @@ def test_a_workers_fixed_closes_nothing(project):
     delta = (project.home / "briefs/a.review-1.txt").read_bytes()
     assert parse_header(delta).owns == ("a.txt",) and b"\nowns: **" not in delta
     project.run("validate", "a")
-    assert "rule review" in project.run(*PASS, code=6).err
+    project.refused("review", *PASS)
 
     review(project)
     assert "closed in round 3" in (project.home / "reviews/a.md").read_text()
@@ -92,7 +92,10 @@ def test_only_the_lead_dismisses_and_the_dismissal_holds(project):
     assert len(project.events("dispatched")) == 1
 
     dismiss = ("review", "a", "--dismiss", "a-r1-correctness-1", "--note", "meant")
-    project.run(*dismiss, "--session", project.state.unit("a").session, code=6)
+    worker = ("--session", project.state.unit("a").session)
+    project.refused("T4", *dismiss, *worker)
+    project.refused("T4", "review", "a", "--agent", *worker)
+    project.refused("T4", "review", "--group", "tasks:a", "--agent", *worker)
     project.run(*dismiss, *LEAD)
     assert "correctness=pass" in review(project, "--panel").out
     project.run("validate", "a")
@@ -129,7 +132,7 @@ def test_a_crashed_member_never_passes_nor_does_a_pass_of_an_older_tree(project)
     built(project)
     project.run("validate", "a")
     assert "review: incomplete" in review(project, "--panel", code=1).out
-    assert "tests=crashed" in project.run(*PASS, code=6).err
+    assert "tests=crashed" in project.refused("panel", *PASS)
 
     review(project, "--panel")
     project.run(*PASS)
@@ -204,7 +207,8 @@ def test_a_group_routes_its_findings_and_holds_their_owners(project):
     (row,) = json.loads((project.home / "state.json").read_text())["groups"]
     assert (row["members"], row["verdict"], row["open"]) == (["a", "b", "c"], "correct", 2)
     project.run("review", "b", "--agent", *LEAD, code=1)
-    assert "rule group" in project.run("land", "b", "--merge", code=6).err
+    project.refused("group", "land", "b", "--merge")
+    project.refused("group", "land", "b", "--commit", "fw/b")
 
     project.run(*group)
     assert set(statuses(project, "group:tasks-a-b-c").values()) == {"closed in round 2"}
@@ -235,6 +239,20 @@ def test_calibration_scores_each_persona_and_records_nothing(project):
     assert "| correctness | 1 | 1 | 3 | 1 | 0.25 |" in out
     assert "**Total: 2 of 4 found, 1 extra, recall 0.50**" in out
     assert not project.events()
+
+
+@pytest.mark.parametrize("form", [[], ["--json"]])
+def test_a_release_audit_reads_the_panels_recall_from_a_calibration(project, form):
+    Reviewer(project).will("correctness", reports(finding(line=1), finding(line=50, claim="Too")))
+    project.commit({"a.txt": "x\n" * 90})
+    project.git("tag", "v1.0")
+    case = {"commit": "HEAD", "file": "a.txt", "claim": "It prints recall: 0.1"}
+    project.write({"cases.json": json.dumps([case | {"line": line} for line in (1, 50, 90)])})
+    report = project.run("review", "calibrate", "--cases", "cases.json", "--panel", *form).out
+    project.write({"report": report})
+    audit = ("audit", "--release", "1.0", *LEAD, "--calibration", "report", "--min-recall")
+    project.run(*audit, "0.66")
+    project.run(*audit, "0.67", code=5)  # two of three, which the report rounds up
 
 
 @pytest.mark.parametrize(

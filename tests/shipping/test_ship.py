@@ -259,3 +259,16 @@ def test_a_wave_ships_needs_first_and_reconciles_conflicts(project, hub):
     assert hub.git("show", "main:c.txt") == "both"
     assert project.git("rev-parse", "main") == local
     project.verify()
+
+
+def test_a_failed_audit_keeps_an_open_pull_request_from_merging(project, hub):
+    broken = project.scratch / "broken"
+    project.configure(audit={"first_article": True})
+    project.passed("a", gate=f"test ! -e {broken}")
+    assert "rule T7" in project.run("run", "a", "--ship", *QUICKLY, code=6).out
+    project.run("audit", "a", "--session", "qa")
+    ship(project, "--no-merge")
+    broken.touch()
+    project.run("audit", "a", "--session", "qa", code=5)
+    project.refused("T7", "ship", "a", *QUICKLY)
+    assert on_main(hub) == ["README.md"]

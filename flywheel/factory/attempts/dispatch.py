@@ -16,6 +16,7 @@ from flywheel.factory.attempts.manifest import write_manifest
 from flywheel.factory.attempts.orphans import clear_the_way
 from flywheel.factory.attempts.sessions import carried_plan
 from flywheel.factory.context import Factory
+from flywheel.factory.landing.integration import integration_names
 from flywheel.factory.landing.rebase import settled_site
 from flywheel.factory.trees.environment import prepare
 from flywheel.factory.trees.pool import Site
@@ -95,7 +96,8 @@ async def _starting_point(factory: Factory, named: str) -> str:
 
 async def _head_as_base(factory: Factory) -> str:
     head = await factory.repo.require_commit()
-    for name in ("origin/main", "origin/master", "main", "master"):
+    names = integration_names(factory)
+    for name in (*(f"origin/{name}" for name in names), *names):
         if trunk := await factory.repo.commit_of(name):
             if not await factory.repo.is_ancestor(head, trunk):
                 factory.warn(

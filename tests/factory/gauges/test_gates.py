@@ -40,10 +40,10 @@ def test_a_landed_unit_that_is_planned_again_is_measured_in_the_root(project):
     project.run(*passes())
 
 
-def test_a_live_gate_runs_only_when_asked_and_a_pass_needs_it(project, refused):
+def test_a_live_gate_runs_only_when_asked_and_a_pass_needs_it(project):
     built(project, header="live-gate: test -f a.txt")
     project.run("validate", "a")
-    assert "--live" in refused(*passes(), rule="T3")
+    assert "--live" in project.refused("T3", *passes())
     project.run("validate", "a", "--live")
     assert [event.gate for event in project.events("validated")] == ["1", "1", "live1"]
     project.run(*passes())
@@ -61,14 +61,14 @@ def test_a_live_gate_runs_only_when_asked_and_a_pass_needs_it(project, refused):
         ("echo fixed >> README.md", 0, "changed-files"),
     ],
 )
-def test_a_gate_that_did_not_run_its_course_is_no_pass(project, refused, gate, rc, reason):
+def test_a_gate_that_did_not_run_its_course_is_no_pass(project, gate, rc, reason):
     if reason == "timeout":
         project.configure(limits={"gate_timeout": "200ms"})
     built(project, gate=gate)
     project.run("validate", "a", code=5)
     [reading] = project.events("validated")
     assert (reading.rc, reading.reason) == (rc, reason)
-    refused(*passes(), rule="T3")
+    project.refused("T3", *passes())
     assert not project.processes()
 
 
@@ -126,7 +126,7 @@ def test_each_live_tree_has_a_slot_of_its_own(project, clone):
 
 
 @pytest.mark.parametrize("name", ["locks/gates/1-1", "leases/other.r1.json"])
-def test_a_quiet_gate_on_a_busy_host_is_unmeasured(project, refused, name):
+def test_a_quiet_gate_on_a_busy_host_is_unmeasured(project, name):
     project.configure(limits={"quiet_wait": "1ms"})
     built(project, gate=None, header="gate[quiet]: touch ran")
     hold(project, name, expires_at="2200-01-01T00:00:00Z")
@@ -135,7 +135,7 @@ def test_a_quiet_gate_on_a_busy_host_is_unmeasured(project, refused, name):
     assert (reading.rc, reading.reason, reading.note) == (None, "inconclusive", "host busy: other")
     assert not (project.root / "ran").exists()
     assert not (project.home / "locks/quiet.lock").exists()
-    refused(*passes(), rule="T3")
+    project.refused("T3", *passes())
 
 
 def test_what_a_dead_process_held_is_ignored(project):
@@ -189,31 +189,31 @@ def test_a_wave_does_not_send_a_busy_host_back_to_the_agent(project):
     assert len(project.events("dispatched")) == 1
 
 
-def test_a_clone_is_measured_with_the_state_that_is_carried_into_it(project, refused, clone):
+def test_a_clone_is_measured_with_the_state_that_is_carried_into_it(project, clone):
     for tree in (project.root, clone):
         project.write({tree / ".git/info/exclude": "data/\n"})
     built(project, gate="grep rows data/db", header="needs-state: data")
     project.write({"data/db": "rows", clone / "a.txt": "from the clone"})
     there = "validate", "a", "--workdir", clone
-    assert "--carry data" in refused(*there, rule="needs-state")
-    refused(*there, "--carry", "README.md", code=2)
-    refused(*there, "--carry", "../agent", code=2)
-    refused(*there, "--carry", "absent", code=1)
-    refused("validate", "a", "--carry", "data", code=2)
-    refused("validate", "a", "--workdir", project.scratch, code=2)
+    assert "--carry data" in project.refused("needs-state", *there)
+    project.refused("", *there, "--carry", "README.md", code=2)
+    project.refused("", *there, "--carry", "../agent", code=2)
+    project.refused("", *there, "--carry", "absent", code=1)
+    project.refused("", "validate", "a", "--carry", "data", code=2)
+    project.refused("", "validate", "a", "--workdir", project.scratch, code=2)
 
     project.run(*there, "--carry", "data/")
-    refused(*passes(), rule="T3")
+    project.refused("T3", *passes())
     project.run(*passes(), "--workdir", clone)
     assert {event.workdir for event in project.events()[1:]} == {str(clone)}
     project.verify()
 
 
-def test_a_tree_in_which_an_agent_is_at_work_is_left_alone(project, refused):
+def test_a_tree_in_which_an_agent_is_at_work_is_left_alone(project):
     project.unit("a", [write("a.txt"), {"hang": 600}])
     running = project.spawn("run", "a", "--worktree")
     eventually(lambda: project.events("started"))
     running.kill()
     running.wait()
-    refused("validate", "a", rule="in-flight")
-    refused(*passes(), rule="in-flight")
+    project.refused("in-flight", "validate", "a")
+    project.refused("in-flight", *passes())

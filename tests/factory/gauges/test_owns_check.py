@@ -130,8 +130,8 @@ def test_a_claim_of_a_worker_of_the_future_or_for_another_tree_covers_nothing(
 
 
 @pytest.mark.parametrize("path", ["*.md", "a?", "[ab]", "src/", ".flywheel", "../x", ".", ","])
-def test_only_files_of_the_tree_can_be_claimed(refused, path):
-    refused("claim-edit", "--paths", path, "--session", "lead", code=2)
+def test_only_files_of_the_tree_can_be_claimed(project, path):
+    project.refused("", "claim-edit", "--paths", path, "--session", "lead", code=2)
 
 
 def test_a_write_into_a_sibling_worktree_is_outside_until_it_is_claimed(project):

@@ -16,29 +16,29 @@ def worker(project):
     return project.state.unit("a").session
 
 
-def test_a_worker_cannot_inspect_whatever_the_readings(worker, refused):
-    refused("inspect", "a", "--verdict", "pass", "--session", worker, rule="T4")
-    refused("inspect", "a", "--verdict", "rework", "--session", worker, rule="T4")
-    refused("inspect", "a", "--verdict", "pass", code=2)
+def test_a_worker_cannot_inspect_whatever_the_readings(project, worker):
+    project.refused("T4", "inspect", "a", "--verdict", "pass", "--session", worker)
+    project.refused("T4", "inspect", "a", "--verdict", "rework", "--session", worker)
+    project.refused("", "inspect", "a", "--verdict", "pass", code=2)
 
 
-def test_a_workers_environment_holds_no_gauge(project, worker, refused, monkeypatch):
+def test_a_workers_environment_holds_no_gauge(project, worker, monkeypatch):
     monkeypatch.setenv("FLYWHEEL_ATTEMPT", f"{project.home}/runs/a.r1")
-    refused("validate", "a", rule="T4")
-    refused(*PASS, rule="T4")
-    refused(*ATTEST, "HEAD", "--session", "lead", rule="T4")
-    refused("claim-edit", "--paths", "README.md", "--session", "lead", rule="T4")
+    project.refused("T4", "validate", "a")
+    project.refused("T4", *PASS)
+    project.refused("T4", *ATTEST, "HEAD", "--session", "lead")
+    project.refused("T4", "claim-edit", "--paths", "README.md", "--session", "lead")
 
 
-def test_a_pass_needs_readings_of_the_units_present_work(project, worker, refused):
-    refused("inspect", "unknown", *PASS[2:], rule="T3")
-    refused(*PASS, rule="T3")
+def test_a_pass_needs_readings_of_the_units_present_work(project, worker):
+    project.refused("T3", "inspect", "unknown", *PASS[2:])
+    project.refused("T3", *PASS)
     project.run("validate", "a", "--live")
     project.write({"a.txt": "changed"})
-    refused(*PASS, rule="T3")
+    project.refused("T3", *PASS)
     project.write({"a.txt": "x\n"})
     project.run("run", "a")
-    refused(*PASS, rule="T3")
+    project.refused("T3", *PASS)
 
 
 def test_a_pass_may_borrow_readings_across_changes_outside_owns(project, worker):
@@ -50,11 +50,11 @@ def test_a_pass_may_borrow_readings_across_changes_outside_owns(project, worker)
     project.verify()
 
 
-def test_borrowed_readings_do_not_overrule_those_of_the_very_tree(project, worker, refused):
+def test_borrowed_readings_do_not_overrule_those_of_the_very_tree(project, worker):
     project.run("validate", "a", "--live")
     project.write({"stray.txt": "x"})
     project.run("validate", "a", code=5)
-    assert "stray.txt" in refused(*PASS, rule="T3")
+    assert "stray.txt" in project.refused("T3", *PASS)
 
 
 def test_verify_is_inconclusive_without_the_clone_that_holds_the_trees(project, worker, clone):
@@ -82,15 +82,15 @@ def test_an_attested_commit_passes_and_verify_names_the_evidence(project, worker
     assert "attested: ci/runs/7" in project.run("verify", "a").out
 
 
-def test_attest_refuses_a_worker_an_undispatched_unit_and_a_stray(project, worker, refused):
+def test_attest_refuses_a_worker_an_undispatched_unit_and_a_stray(project, worker):
     project.unit("b")
     project.commit({"a.txt": "x", "stray.txt": "x"})
-    refused(*ATTEST, "HEAD", "--session", worker, rule="T4")
-    refused("attest", "b", *ATTEST[2:], "HEAD", "--session", "lead", rule="T5")
-    assert "stray.txt" in refused(*ATTEST, "HEAD", "--session", "lead", rule="T3")
-    assert "README.md" in refused(*ATTEST, "HEAD~", "--session", "lead", rule="T3")
-    refused(*ATTEST, "--all", "--session", "lead", rule="T3")
-    refused(*PASS, "--commit", "--all", rule="T3")
+    project.refused("T4", *ATTEST, "HEAD", "--session", worker)
+    project.refused("T5", "attest", "b", *ATTEST[2:], "HEAD", "--session", "lead")
+    assert "stray.txt" in project.refused("T3", *ATTEST, "HEAD", "--session", "lead")
+    assert "README.md" in project.refused("T3", *ATTEST, "HEAD~", "--session", "lead")
+    project.refused("T3", *ATTEST, "--all", "--session", "lead")
+    project.refused("T3", *PASS, "--commit", "--all")
 
 
 def test_an_attempt_that_was_logged_by_hand_can_be_judged(project, forge):
@@ -106,6 +106,7 @@ def test_an_attempt_that_was_logged_by_hand_can_be_judged(project, forge):
 
 
 REWORK = {"kind": "inspected", "verdict": "rework", "persona": "inspector"}
+FINDING = {"kind": "review_finding", "finding": "a-r1-1", "severity": "major", "path": "a.txt"}
 READING = {"kind": "owns_checked", "persona": "supervisor"}
 
 
@@ -132,6 +133,18 @@ def test_each_rule_has_a_ledger_that_fails_it_alone(project, forge, rule, events
     result = project.run("verify", "--all", "--json", code=6).json
     assert not result["passed"]
     assert [item["rule"] for item in result["items"] if not item["pass"]] == [rule]
+
+
+@pytest.mark.parametrize(
+    ("rule", "before", "of_the_pass"), [("R1", [FINDING], {}), ("P1", [], {"panel": ["docs"]})]
+)
+def test_a_measured_pass_fails_a_review_rule_alone(project, forge, rule, before, of_the_pass):
+    project.unit("a")
+    tree = project.run("validate", "a", "--json").json["tree"]
+    verdict = REWORK | {"verdict": "pass", "tree": tree} | of_the_pass
+    forge(*(event | {"task": "a"} for event in [*before, verdict]))
+    items = project.run("verify", "--all", "--json", code=6).json["items"]
+    assert [item["rule"] for item in items if not item["pass"]] == [rule]
 
 
 def test_verify_says_that_a_lost_delta_was_acknowledged(project, forge):
