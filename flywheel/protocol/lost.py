@@ -3,11 +3,12 @@
 from flywheel.ledger import SECOND, Event, format_ts, parse_ts
 
 DIED = "the agent died unwatched, with no exit status"
+LEFT = "stopped along with the command that had taken it over"
 
 
 def died(finished: Event) -> bool:
-    """Whether it was cut off by accident, and not by a person's Ctrl-C."""
-    return finished.reason == "interrupted" and DIED in finished.note
+    """Whether it was cut off by accident, and not by a Ctrl-C to the command that ran it."""
+    return finished.reason == "interrupted" and (DIED in finished.note or LEFT in finished.note)
 
 
 def abandoned(

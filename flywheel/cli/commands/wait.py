@@ -11,7 +11,7 @@ import argparse
 from flywheel.cli._output import show_json
 from flywheel.cli._parsing import duration
 from flywheel.cli._session import in_factory
-from flywheel.errors import Exit, UsageError
+from flywheel.errors import Exit, Inconclusive, UsageError
 
 GROUP = "Operate"
 
@@ -21,6 +21,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("tasks", nargs="+", metavar="TASK")
     add("--timeout", type=duration, default=0, metavar="DUR", help="give up (default: never)")
     add("--interval", type=duration, default=1, metavar="DUR", help="between looks (default: 1s)")
+    add("--notify", metavar="CMD", help="run this on return, with $FLYWHEEL_FINISHED set")
     add("--json", action="store_true", help="print it as JSON")
 
 
@@ -30,10 +31,25 @@ def run(args: argparse.Namespace) -> int:
 
     if args.interval <= 0 or args.timeout < 0:
         raise UsageError("--interval and --timeout must be positive", fix="write them like 5s")
-    endings = in_factory(
-        args,
-        lambda factory: wait(factory, args.tasks, timeout=args.timeout, interval=args.interval),
-    )
+    try:
+        endings = in_factory(
+            args,
+            lambda factory: wait(factory, args.tasks, timeout=args.timeout, interval=args.interval),
+        )
+    except Inconclusive as error:
+        _notify(args, f"{','.join(args.tasks)} - reason=timeout exit={error.exit_code:d}")
+        raise
     if args.json:
         show_json(endings)
-    return Exit.UNCLEAN if any(map(exit_code, endings)) else Exit.OK
+    code = Exit.UNCLEAN if any(map(exit_code, endings)) else Exit.OK
+    _notify(
+        args, "\n".join(f"{e.task} {e.attempt} reason={e.reason} exit={code:d}" for e in endings)
+    )
+    return code
+
+
+def _notify(args: argparse.Namespace, finished: str) -> None:
+    if args.notify:
+        from flywheel.cli._notify import notify
+
+        notify(args.notify, finished)

@@ -35,11 +35,13 @@ class Attended:
     work: Work | None = None
 
 
-async def attend(factory: Factory, task: str, *, restart_silent: bool = False) -> Attended:
+async def attend(
+    factory: Factory, task: str, *, restart_silent: bool = False, if_cancelled: str = ""
+) -> Attended:
     """Start the unit's current attempt unless it has been, follow it, and record its end.
 
     Hold the unit's claim. Cancellation stops the agent, checkpoints its work, and records it as
-    `interrupted`.
+    `interrupted`, with the note `if_cancelled`.
     """
     dispatched = past.last(factory.history(task), "dispatched") or Event()
     if not (manifest := load_manifest(factory.paths, task, dispatched.attempt)):
@@ -70,8 +72,11 @@ async def attend(factory: Factory, task: str, *, restart_silent: bool = False) -
                 except FileNotFoundError as error:
                     rc, stop = None, Stop("start-failed", str(error))
                 meanwhile.cancel_scope.cancel()
-        with anyio.CancelScope(shield=True):
-            attended = await recorder.finish(rc, stop)
+    # The lease goes first: after `finished`, nobody would come back for one that a kill had left.
+    if stop == Stop("interrupted"):
+        stop = stop._replace(note=if_cancelled)
+    with anyio.CancelScope(shield=True):
+        attended = await recorder.finish(rc, stop)
     await anyio.lowlevel.checkpoint_if_cancelled()
     return attended
 

@@ -1,7 +1,7 @@
 """Attempts in flight whose supervisor is dead."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Iterator
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 
 import anyio
 
@@ -11,6 +11,8 @@ from flywheel.factory.attempts.manifest import load_manifest
 from flywheel.factory.context import Factory
 from flywheel.ledger import Event
 from flywheel.runtime import Job, Stop, stop
+
+_LOOK_EVERY = 0.2  # seconds
 
 
 def unwatched(factory: Factory) -> list[str]:
@@ -31,11 +33,33 @@ def job_of(factory: Factory, task: str) -> Job | None:
 
 @contextmanager
 def taking_over(factory: Factory, task: str) -> Iterator[bool]:
-    """Like `working_on`, but says whether the unit was free, and does not refuse."""
-    with factory.claims.claim(f"unit {task}") as ours:
-        if ours:
-            factory.ledger.refresh()
-        yield ours
+    """Like `working_on`, but says whether the unit was free, and does not refuse.
+
+    This is for a caretaker: one who does a single step in place of the unit's own command.
+    """
+    with factory.claims.claim(f"care of {task}") as is_first:
+        if not is_first:
+            yield False
+            return
+        with factory.claims.claim(f"unit {task}") as ours:
+            if ours:
+                factory.ledger.refresh()
+            yield ours
+
+
+@asynccontextmanager
+async def after_caretakers(
+    factory: Factory, task: str, *, as_one: bool = False
+) -> AsyncIterator[None]:
+    """`working_on`, once no caretaker is. Only the unit's own command is a cause to refuse."""
+    with ExitStack() as care:
+        while not care.enter_context(factory.claims.claim(f"care of {task}")):
+            care.close()
+            await anyio.sleep(_LOOK_EVERY)
+        with factory.working_on(task):
+            if not as_one:
+                care.close()
+            yield
 
 
 async def close_if_over(factory: Factory, task: str) -> Event | None:

@@ -11,7 +11,7 @@ from flywheel.factory.attempts.orphans import job_of
 from flywheel.factory.context import Factory
 from flywheel.factory.landing.integration import stacked
 from flywheel.factory.trees.work import checkpoint_ref, survey
-from flywheel.ledger import Unit
+from flywheel.ledger import Event, Unit
 from flywheel.protocol import history as past
 from flywheel.protocol.findings import blocking, by_owns
 from flywheel.protocol.owns import is_bookkeeping
@@ -110,11 +110,17 @@ def _cut_off(factory: Factory, unit: Unit, reason: str) -> Advice:
     return Advice(reason=f"{reason}: dispatch or correct")
 
 
+def reading_of(history: past.History, tree: str) -> Event | None:
+    """The owns check since the unit last finished or moved, if it is of `tree`; "" is any."""
+    checked = past.last(past.since(history, "finished", "rebased"), "owns_checked")
+    return checked if checked and tree in ("", checked.tree) else None
+
+
 def _finished(factory: Factory, task: str, tree: str) -> Advice:
     history = factory.history(task)
-    checked = past.last(past.since(history, "finished", "rebased"), "owns_checked")
-    if not checked or tree not in ("", checked.tree):
-        why = "the tree changed since its reading" if checked else "not measured since it finished"
+    if not (checked := reading_of(history, tree)):
+        was_measured = reading_of(history, "")
+        why = "the tree changed since its reading" if was_measured else "it is not measured yet"
         return Advice("re-validate", why, f"flywheel validate {task}")
     readings = Readings.of(history, factory.header(task), checked.tree)
     if readings.shortfalls:

@@ -3,18 +3,19 @@
 import subprocess
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import anyio
 from anyio.abc import TaskGroup
 
 from flywheel.concurrency import task_group
-from flywheel.errors import FlywheelError
+from flywheel.errors import FlywheelError, Refusal
 from flywheel.factory.attempts.attend import attend
-from flywheel.factory.attempts.orphans import close_if_over, job_of, taking_over, unwatched
+from flywheel.factory.attempts.orphans import after_caretakers, close_if_over, job_of, unwatched
 from flywheel.factory.context import Factory
 from flywheel.ledger import Event
+from flywheel.protocol.lost import LEFT
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Attendants:
             )
         return paths.relative(paths.runs / log)
 
-    async def adopt(self, *, sparing: Sequence[str] = ()) -> tuple[list[Event], list[str]]:
+    async def adopt(self, *, sparing: Collection[str] = ()) -> tuple[list[Event], list[str]]:
         """Take over every unwatched attempt. Returns the ends recorded, and what still runs."""
         factory = self.factory
         factory.ledger.refresh()
@@ -72,12 +73,15 @@ async def follow(factory: Factory, tasks: Sequence[str]) -> None:
 
 
 async def _follow(factory: Factory, task: str) -> None:
-    with taking_over(factory, task) as ours:
-        if ours and job_of(factory, task):
-            factory.say(f"{task} adopted")
-            try:
-                await attend(factory, task)
-            except (FlywheelError, OSError) as error:
-                factory.warn(f"{task}: {error}")
-            finally:
-                factory.activity.pop(task, None)
+    try:
+        # Another caretaker may only be looking: giving way would leave the agent unwatched.
+        async with after_caretakers(factory, task, as_one=True):
+            if job_of(factory, task):
+                factory.say(f"{task} adopted")
+                await attend(factory, task, restart_silent=True, if_cancelled=LEFT)
+    except Refusal:
+        pass  # the unit's own command has come back for it
+    except (FlywheelError, OSError) as error:
+        factory.warn(f"{task}: {error}")
+    finally:
+        factory.activity.pop(task, None)

@@ -15,7 +15,7 @@ from flywheel.errors import Refusal
 from flywheel.factory.context import Factory
 from flywheel.factory.operate.attendants import Attendants
 from flywheel.factory.operate.resumes import Resumption, resume_the_dead, resume_the_limited
-from flywheel.factory.operate.suspension import freeze_if_exhausted, thaw_if_due
+from flywheel.factory.operate.suspension import freeze_if_exhausted, resume_the_frozen, thaw_if_due
 from flywheel.factory.operate.upcoming import held_by_needs
 from flywheel.ledger import SECOND, Event, Health, PausedModel, format_ts
 from flywheel.protocol import history as past
@@ -70,17 +70,17 @@ class Controller:
         self._renew()
         await attendants.adopt()
         await self._block()
-        thawed = await thaw_if_due(attendants)
-        resumed = thawed or []
-        if config.auto_freeze and thawed is None:
+        if not await thaw_if_due(factory) and config.auto_freeze:
             await freeze_if_exhausted(factory)
+        resumed = await resume_the_frozen(attendants)
         if config.auto_resume:
             resumed += await resume_the_dead(attendants) + await resume_the_limited(attendants)
-        for resumption in resumed:
+        for resumption in dict.fromkeys(resumed):
             if resumption not in self._refused:  # once is enough for each refusal
                 factory.say(str(resumption))
             if config.notify and not resumption.refused:
                 await self._notify(resumption)
+                self._renew()
         self._refused = {resumption for resumption in resumed if resumption.refused}
         latest = next(factory.state.newest("health"), Event())
         if 0 < self._health_every * SECOND <= time.time_ns() - instant(latest.ts):

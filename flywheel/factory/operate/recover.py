@@ -12,7 +12,12 @@ from flywheel.factory.gauges.validate import validate
 from flywheel.factory.landing.restack import rebase
 from flywheel.factory.operate.advice import Advice, Tree, advise, read_tree
 from flywheel.factory.operate.attendants import Attendants
-from flywheel.factory.operate.resumes import DORMANT_AFTER, is_dormant, resume_the_dead
+from flywheel.factory.operate.resumes import (
+    DORMANT_AFTER,
+    dormant_units,
+    is_dormant,
+    resume_the_dead,
+)
 from flywheel.factory.verify import Item, verify
 from flywheel.ledger import Event, Unit, check_chain
 
@@ -124,17 +129,12 @@ def _run_file(factory: Factory, unit: Unit) -> str:
 async def _apply(factory: Factory, dormant_after: float) -> list[str]:
     factory.require_lead("recover")
     attendants = Attendants(factory)
-    dormant = [u.id for u in factory.state.open_units() if is_dormant(u, dormant_after)]
-    endings, running = await attendants.adopt(sparing=dormant)
-    done = [
-        (
-            e.task,
-            f"{'mark-lost' if e.kind == 'lost' else 'adopt'} {e.task} {e.attempt} ({e.reason})",
-        )
-        for e in endings
-    ]
-    done += ((task, f"adopt {task}") for task in running)
-    resumed = [str(resumption) for resumption in await resume_the_dead(attendants)]
+    endings, running = await attendants.adopt(sparing=dormant_units(factory, dormant_after))
+    done = [(task, f"adopt {task}") for task in running]
+    for ending in endings:
+        action = "mark-lost" if ending.kind == "lost" else "adopt"
+        done.append((ending.task, f"{action} {ending.task} {ending.attempt} ({ending.reason})"))
+    resumed = list(map(str, await resume_the_dead(attendants, dormant_after)))
     for standing in await _standings(factory, dormant_after):
         task, action = standing.task, "" if standing.dormant else standing.next.action
         try:

@@ -7,11 +7,14 @@ from msgspec import Struct
 
 from flywheel.concurrency import task_group
 from flywheel.errors import FlywheelError
+from flywheel.factory.attempts.orphans import taking_over
 from flywheel.factory.context import Factory
 from flywheel.factory.gauges.validate import validate
-from flywheel.factory.operate.advice import advise, read_tree
+from flywheel.factory.operate.advice import read_tree, reading_of
 from flywheel.factory.operate.attendants import Attendants
 from flywheel.factory.operate.resumes import Resumption, resume_the_dead, resume_the_limited
+from flywheel.protocol import history as past
+from flywheel.protocol.steps import exit_code
 
 
 class Pass(Struct):
@@ -29,20 +32,22 @@ async def supervise(attendants: Attendants, *, resume_limited: bool = False) -> 
         done.resumed += await resume_the_limited(attendants)
     for task in [unit.id for unit in factory.state.open_units() if unit.status == "finished"]:
         try:
-            if await _needs_measuring(factory, task):
-                done.measured[task] = not (await validate(factory, task)).shortfalls
+            with taking_over(factory, task) as ours:
+                if ours and await _needs_measuring(factory, task):
+                    done.measured[task] = not (await validate(factory, task)).shortfalls
         except FlywheelError as error:
             factory.warn(f"{task}: {error}")
     return done
 
 
 async def _needs_measuring(factory: Factory, task: str) -> bool:
-    unit = factory.state.unit(task)
-    if not unit or factory.claims.is_taken(f"unit {task}"):
+    unit, history = factory.state.unit(task), factory.history(task)
+    finished = past.last(history, "finished")
+    if not (unit and unit.status == "finished" and finished and past.plan(history)):
         return False
-    tree = await read_tree(factory, task)
-    tree.mismatch, tree.unexplained = "", []  # whoever changed it, it is measured again
-    return (await advise(factory, unit, tree)).action == "re-validate"
+    if exit_code(finished):
+        return False  # half-done work is for its agent to continue
+    return not reading_of(history, (await read_tree(factory, task)).hash)
 
 
 async def keep_doing(

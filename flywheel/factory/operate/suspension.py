@@ -8,7 +8,7 @@ from flywheel.errors import Refusal
 from flywheel.factory.attempts.orphans import stop_agent
 from flywheel.factory.context import Factory
 from flywheel.factory.operate.attendants import Attendants
-from flywheel.factory.operate.resumes import Resumption, cut_off, resume_all
+from flywheel.factory.operate.resumes import Resumption, cut_off, dormant_units, is_due, resume_all
 from flywheel.ledger import Event, format_ts
 from flywheel.protocol import limits
 from flywheel.protocol.pauses import LIMITED, instant, pause, suspension
@@ -55,7 +55,7 @@ async def resume(factory: Factory, *, note: str = "", redispatch: bool = True) -
             )
         await _unsuspend(factory, note)
     stopped = cut_off(factory, "suspended") if redispatch else []
-    return await resume_all(Attendants(factory), stopped, "")
+    return await resume_all(Attendants(factory), stopped)
 
 
 async def freeze_if_exhausted(factory: Factory) -> None:
@@ -70,17 +70,40 @@ async def freeze_if_exhausted(factory: Factory) -> None:
         factory.say(f"suspended: {note}")
 
 
-async def thaw_if_due(attendants: Attendants) -> list[Resumption] | None:
-    """End an automatic freeze whose time has passed. None if there is no such freeze."""
-    factory = attendants.factory
+async def thaw_if_due(factory: Factory) -> bool:
+    """End an automatic freeze whose time has passed, and say whether there was one."""
     frozen = next(factory.state.newest("suspended"), None)
     if not frozen or frozen.reason != _EXHAUSTED or instant(frozen.until) > time.time_ns():
-        return None
+        return False
     if not suspension(factory.state, instant(frozen.ts)):
-        return None  # it has been thawed
+        return False  # it has been thawed
     await _unsuspend(factory, "tokens returned")
     factory.say("unsuspended: tokens returned")
-    return await resume_all(attendants, cut_off(factory, "suspended", LIMITED), "tokens returned")
+    return True
+
+
+async def resume_the_frozen(attendants: Attendants) -> list[Resumption]:
+    """The units that sat out an automatic freeze, each as soon as its own model has room for it.
+
+    That may be many ticks after the thaw, which comes with the earliest model's reset.
+    """
+    factory = attendants.factory
+    if suspension(factory.state, time.time_ns()):
+        return []
+
+    def sat_out_a_freeze(finished: Event) -> bool:
+        ended = instant(finished.ts)
+        for event in factory.state.newest("suspended"):
+            is_automatic, is_earlier = event.reason == _EXHAUSTED, instant(event.ts) <= ended
+            if finished.reason == LIMITED and is_automatic and ended < instant(event.until):
+                return True
+            if is_earlier:
+                return is_automatic and finished.reason == "suspended"
+        return False
+
+    endings = cut_off(factory, "suspended", LIMITED, sparing=dormant_units(factory))
+    due = (end for end in endings if sat_out_a_freeze(end) and is_due(attendants, end))
+    return await resume_all(attendants, due, after="tokens returned")
 
 
 async def _unsuspend(factory: Factory, note: str) -> None:

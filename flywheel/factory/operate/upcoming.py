@@ -7,8 +7,8 @@ from msgspec import Struct
 from flywheel.factory.attempts.lost import due_loss
 from flywheel.factory.attempts.orphans import close_if_over, unwatched
 from flywheel.factory.context import Factory
+from flywheel.factory.operate.advice import reading_of
 from flywheel.ledger import Unit
-from flywheel.protocol import history as past
 from flywheel.protocol import limits
 from flywheel.protocol.pauses import instant
 from flywheel.protocol.readings import Readings
@@ -58,7 +58,7 @@ def held_by_needs(factory: Factory, unit: Unit) -> Action | None:
 
 def _is_green(factory: Factory, task: str) -> bool:
     history, header = factory.history(task), factory.header(task)
-    checked = past.last(past.since(history, "finished"), "owns_checked")
+    checked = reading_of(history, "")
     return bool(checked and not Readings.of(history, header, checked.tree).shortfalls)
 
 

@@ -13,6 +13,7 @@ from flywheel.factory.attempts import messages, waiting
 from flywheel.factory.attempts.attend import attend
 from flywheel.factory.attempts.dispatch import dispatch
 from flywheel.factory.attempts.draft import Request
+from flywheel.factory.attempts.orphans import after_caretakers
 from flywheel.factory.attempts.staffing import Staff
 from flywheel.factory.context import Activity, Factory
 from flywheel.factory.gauges.inspect import inspect
@@ -62,7 +63,7 @@ class UnitRun:
     async def run(self) -> steps.End:
         """A failure of this unit is its `End`, and disturbs no other."""
         try:
-            with self._factory.working_on(self._task):
+            async with after_caretakers(self._factory, self._task):
                 self._known = len(self._factory.history(self._task))
                 while not isinstance(step := self._next_step(), steps.End):
                     if not isinstance(step, steps.DISPATCHES):
