@@ -2,12 +2,16 @@
 
 import fcntl
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
+from typing import TypeVar
 
 import anyio
 from anyio.abc import TaskGroup
+
+T = TypeVar("T")
+_WORTH_A_THREAD = 1 << 14
 
 
 @asynccontextmanager
@@ -70,6 +74,11 @@ def try_flock(fd: int, mode: int = fcntl.LOCK_EX) -> bool:
     except BlockingIOError:
         return False
     return True
+
+
+async def work_through(size: int, work: Callable[[], T]) -> T:
+    """Do blocking `work` on `size` bytes: in a thread, unless the trip there would take longer."""
+    return await anyio.to_thread.run_sync(work) if size >= _WORTH_A_THREAD else work()
 
 
 class Bell:

@@ -9,20 +9,28 @@ def replace(path: Path, data: bytes | str, *, mode: int = 0o644, durable: bool =
 
     With `durable`, the new bytes also survive a power cut once this returns.
     """
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f"{os.urandom(6).hex()}.tmp")
+    draft = f"{os.path.dirname(path) or '.'}/{os.urandom(6).hex()}.tmp"
     try:
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        with open(create(draft, os.O_WRONLY | os.O_EXCL, mode), "wb") as file:
             file.write(data.encode() if isinstance(data, str) else data)
             if durable:
                 file.flush()
                 os.fsync(file.fileno())
         os.replace(draft, path)
     except BaseException:
-        draft.unlink(missing_ok=True)
+        Path(draft).unlink(missing_ok=True)
         raise
     if durable:
         sync(path.parent)
+
+
+def create(path: str | Path, flags: int, mode: int = 0o666) -> int:
+    """Open a file, making it and its folder if need be. Returns its descriptor."""
+    try:
+        return os.open(path, flags | os.O_CREAT, mode)
+    except FileNotFoundError:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        return os.open(path, flags | os.O_CREAT, mode)
 
 
 def sync(*paths: Path) -> None:

@@ -1,7 +1,6 @@
 """A repository's objects and refs. Nothing here touches a working tree."""
 
 import os
-import tempfile
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -10,6 +9,7 @@ from typing import NamedTuple
 from flywheel.errors import FlywheelError
 from flywheel.paths import BOARD, HOME
 from flywheel.repo._git import Git, GitError, outlasting_locks
+from flywheel.repo._objects import Objects
 from flywheel.repo._server import Server
 
 
@@ -51,34 +51,24 @@ class Repository:
     def __init__(self, root: Path) -> None:
         self.root = root
         self.git = git = Git(root)
-        self._names = Server(git, "cat-file", "--batch-check=%(objectname)")
+        self._objects = Objects(git)
         self._diffs = Server(git, "diff-tree", "--stdin", "-r", "-z", "--ignore-submodules=none")
         self._refs = Server(git, "update-ref", "-m", "flywheel", "--stdin", env=_AS_FLYWHEEL)
-        self._commits = Server(
-            git, "hash-object", "-w", "-t", "commit", "--no-filters", "--stdin-paths"
-        )
         self._user: _Signatory | None = None
 
     def close(self) -> None:
-        for server in (self._names, self._diffs, self._refs, self._commits):
-            server.close()
+        for part in (self._objects, self._diffs, self._refs):
+            part.close()
 
     async def resolve(self, *names: str) -> list[str]:
         """The object that each name stands for, or "". No name can be taken for an option."""
-        return [self._resolve(name) for name in names]  # quicker than the trip to a thread
+        return [self._objects.resolve(name) for name in names]
 
     async def commit_of(self, name: str) -> str:
         return (await self.resolve(f"{name}^{{commit}}"))[0]
 
     async def tree_of(self, name: str) -> str:
         return (await self.resolve(f"{name}^{{tree}}"))[0]
-
-    def _resolve(self, name: str) -> str:
-        try:
-            answer = self._names.ask(f"{name}\n".encode()) if name.isprintable() else b""
-        except GitError:  # git dies of some malformed names, and outside a repository
-            return ""
-        return "" if b" " in answer else answer.decode()
 
     async def _trees_of(self, *names: str) -> list[str]:
         trees = await self.resolve(*(f"{name}^{{tree}}" for name in names))
@@ -133,7 +123,7 @@ class Repository:
     async def diff(self, old: str, new: str) -> list[Change]:
         trees = " ".join(await self._trees_of(old, new)).encode()
         end = f"end of {os.urandom(8).hex()}\n".encode()  # git echoes a line that names no object
-        answer = await outlasting_locks(lambda: self._diffs.ask(trees + b"\n" + end, until=end))
+        answer = self._diffs.ask(trees + b"\n" + end, until=end)
         fields = answer.removeprefix(trees + b"\n").split(b"\0")[:-1]
         changes = []
         for summary, name in zip(fields[::2], fields[1::2], strict=True):
@@ -143,12 +133,11 @@ class Repository:
 
     async def measured_tree(self, name: str) -> str:
         """The tree hash that readings record: `name`'s tree without flywheel's own files."""
-        tree, *own = await self.resolve(f"{name}^{{tree}}", f"{name}:{HOME}", f"{name}:{BOARD}")
-        if not any(own):
-            return tree
-        entries = await self.git.fields("ls-tree", "-z", "--full-tree", tree)
-        kept = (e for e in entries if os.fsdecode(e.partition(b"\t")[2]) not in (HOME, BOARD))
-        return await self.git.text("mktree", "-z", stdin=b"".join(e + b"\0" for e in kept))
+        if not (tree := await self.tree_of(name)):
+            return ""
+        listing = self._objects.listing(tree)
+        own = [listing.pop(file.encode(), None) for file in (HOME, BOARD)]
+        return self._objects.write_tree(listing) if any(own) else tree
 
     async def commit(self, tree: str, parent: str, message: str) -> str:
         """Make a commit of flywheel's own, which no ref points to yet."""
@@ -177,28 +166,19 @@ class Repository:
         self, tree: str, parents: list[str], message: str, by: _Signatory
     ) -> str:
         now = f"{int(time.time())} {time.strftime('%z')}"
-        lines = [f"tree {(await self._trees_of(tree))[0]}"]
-        lines += [f"parent {await self.commit_of(parent)}" for parent in parents]
+        lines = [f"parent {await self.commit_of(parent)}" for parent in parents]
         lines += [f"author {by.author} {now}", f"committer {by.committer} {now}", "", message]
+        rest = "\n".join(lines).replace("\0", "").encode(errors="surrogateescape")
+        return self._objects.write_commit((await self._trees_of(tree))[0], rest)
 
-        def write() -> str:
-            with tempfile.NamedTemporaryFile(buffering=0) as file:
-                file.write("\n".join(lines).replace("\0", "").encode(errors="surrogateescape"))
-                return self._commits.ask(os.fsencode(f"{file.name}\n")).decode()
-
-        return await outlasting_locks(write)
-
-    async def replay(self, base: str, commit: str, onto: str, *, contains_base: bool) -> Merge:
-        """Put the change from `base` to `commit` on top of `onto`.
-
-        `contains_base` promises that `base` is where the histories of `commit` and `onto` part.
-        """
-        if onto == base:
-            return Merge(await self.tree_of(commit), ())
-        if not contains_base:
-            # merge-tree finds its own base before git 2.40, so give it two children of ours.
-            onto = await self.commit(onto, base, "target")
-            commit = await self.commit(commit, base, "unit")
+    async def replay(self, base: str, commit: str, onto: str) -> Merge:
+        """Put the change from `base` to `commit` on top of `onto`."""
+        before, ours, theirs = await self._trees_of(base, onto, commit)
+        if tree := theirs if ours == before else self._objects.combine(before, ours, theirs):
+            return Merge(tree, ())
+        # merge-tree finds its own base before git 2.40, so give it two children of ours.
+        onto = await self.commit(ours, base, "target")
+        commit = await self.commit(theirs, base, "unit")
         done = await self.git.run(
             "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", onto, commit,
             ok=(0, 1),

@@ -25,9 +25,13 @@ class Snapshot:
         self.index = source.with_name(f"flywheel-{os.urandom(6).hex()}.index")
         self.env = {"GIT_INDEX_FILE": str(self.index)}
         weakref.finalize(self, self.index.unlink, missing_ok=True)
-        # A copy keeps the stat cache, so git reads only the files that changed.
+        # This keeps the stat cache, so git reads only the files that changed. A link is as good as
+        # a copy, since git replaces an index to change it; but not every disk has links.
         with suppress(FileNotFoundError):
-            shutil.copy2(source, self.index)
+            try:
+                os.link(source, self.index)
+            except OSError:
+                shutil.copy2(source, self.index)
 
 
 class Worktree:
@@ -183,7 +187,7 @@ class Worktree:
 
 def _stamp(path: Path) -> tuple[int, int, int]:
     status = path.stat()
-    return status.st_ino, status.st_size, status.st_ctime_ns
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def _joined(names: Iterable[bytes]) -> bytes:

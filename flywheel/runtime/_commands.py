@@ -4,12 +4,13 @@ import os
 import shutil
 import time
 from functools import cache, partial
-from hashlib import file_digest
+from hashlib import sha256
 from pathlib import Path
 from typing import NamedTuple
 
 import anyio
 
+from flywheel.concurrency import work_through
 from flywheel.masking import Mask
 from flywheel.runtime._hosts import Runner
 from flywheel.runtime._jobs import Environment, Job
@@ -20,6 +21,7 @@ class Ran(NamedTuple):
     duration_ms: int
     timed_out: bool
     log: Path  # stdout and stderr as they came, but for secrets
+    sha256: str  # of the log
 
     @property
     def ok(self) -> bool:
@@ -28,10 +30,6 @@ class Ran(NamedTuple):
     @property
     def outcome(self) -> str:
         return "timed out" if self.timed_out else "died" if self.rc is None else f"exit {self.rc}"
-
-    def sha256(self) -> str:
-        with self.log.open("rb") as file:
-            return file_digest(file, "sha256").hexdigest()
 
 
 async def run_command(
@@ -70,17 +68,21 @@ async def run_command(
         duration_ms = round((time.monotonic() - began) * 1000)
     finally:
         await host.forget(job)
-    await anyio.to_thread.run_sync(_copy_masked, raw, log)
-    return Ran(rc, duration_ms, limit.cancelled_caught, log)
+    digest = await work_through(raw.stat().st_size, partial(_copy_masked, raw, log))
+    return Ran(rc, duration_ms, limit.cancelled_caught, log, digest)
 
 
-def _copy_masked(raw: Path, log: Path) -> None:
+def _copy_masked(raw: Path, log: Path) -> str:
     log.parent.mkdir(parents=True, exist_ok=True)
+    digest = sha256()
     with (
         raw.open(errors="surrogateescape", encoding="utf-8", newline="") as source,
-        log.open("w", errors="surrogateescape", encoding="utf-8", newline="") as copy,
+        log.open("wb") as copy,
     ):
-        copy.writelines(Mask().stream(iter(partial(source.read, 1 << 20), "")))
+        for text in Mask().stream(iter(partial(source.read, 1 << 20), "")):
+            copy.write(data := text.encode(errors="surrogateescape"))
+            digest.update(data)
+    return digest.hexdigest()
 
 
 @cache

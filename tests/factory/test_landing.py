@@ -178,3 +178,15 @@ def test_landing_by_hand_keeps_untriaged_signals(project):
     assert "T9" in project.run("land", "a", "--merge", code=6).err
     project.run("land", "a", "--merge", "--allow-untriaged", "harmless")
     assert project.events("allow_untriaged")[0].note == "harmless"
+
+
+def test_the_queue_names_the_one_gate_that_changed_a_file(project):
+    only_in_the_queue = 'test "$FLYWHEEL_SLOT" != 0 || echo x >> README.md'
+    project.unit("a", gate=["true", only_in_the_queue, "test -s a.txt"])
+    project.run("run", "--all", "--land", "--corrections", 0, code=5)
+    readings = [e for e in project.events("validated") if e.task.startswith("group:")]
+    assert [(e.command, e.reason) for e in readings] == [
+        ("true", ""),
+        (only_in_the_queue, "changed-files"),
+    ]
+    assert project.files() == ["README.md"]

@@ -165,4 +165,4 @@ def _stamp(path: Path) -> str:
         status = path.stat()
     except FileNotFoundError:
         return ""
-    return f"{status.st_ino}:{status.st_size}:{status.st_ctime_ns}"
+    return f"{status.st_ino}:{status.st_size}:{status.st_mtime_ns}"

@@ -1,6 +1,6 @@
 """Running gates in a tree, and making sure that they measured the tree they were given."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Container, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -18,7 +18,7 @@ from flywheel.factory.trees.pool import Site
 from flywheel.ledger import Event, Header
 from flywheel.protocol.owns import is_bookkeeping
 from flywheel.protocol.passes import INCONCLUSIVE
-from flywheel.protocol.readings import some
+from flywheel.protocol.readings import passed, some
 from flywheel.repo import Snapshot
 
 
@@ -46,6 +46,35 @@ class Bench:
 
     async def read(self, gate: str, command: str, *, quiet: bool = False) -> Event:
         """Run one gate when its turn has come. Its reading is returned, not recorded."""
+        event = await self._read_unchecked(gate, command, quiet=quiet)
+        if changed := await self._undo_changes():
+            return replace(event, reason="changed-files", note=f"the gate changed {some(changed)}")
+        return event
+
+    async def read_all(
+        self, gates: Mapping[str, str], *, quiet: Container[str], stop_at_red: bool
+    ) -> list[Event]:
+        """Run gates in turn, and look at the tree once: that can cost more than a gate does.
+
+        If it has changed, they all run again, each with a look of its own, to find the culprit.
+        """
+
+        async def each(read: Callable[..., Awaitable[Event]]) -> list[Event]:
+            readings = []
+            for gate, command in gates.items():
+                readings.append(await read(gate, command, quiet=command in quiet))
+                if stop_at_red and not passed(readings[-1]):
+                    break
+            return readings
+
+        if len(gates) > 1:
+            readings = await each(self._read_unchecked)
+            if not await self._undo_changes():
+                return readings
+            self.site.tree.remove(self.litter if self.site.is_ours else ())
+        return await each(self.read)
+
+    async def _read_unchecked(self, gate: str, command: str, *, quiet: bool) -> Event:
         if setup := self.failed_setup:
             log = self.evidence / f"gate-{gate}.log"
             files.replace(log, f"{setup.reason}\n{setup.note}\n")
@@ -76,8 +105,6 @@ class Bench:
             reason = "timeout" if ran.timed_out else "killed"
         elif ran.rc and (masked := masked_failure(ran.log)):
             reason, note = "masked", masked
-        if changed := await self._undo_changes():
-            reason, note = "changed-files", f"the gate changed {some(changed)}"
         return replace(
             self.template,
             gate=gate,
@@ -87,7 +114,7 @@ class Bench:
             note=note,
             duration_ms=ran.duration_ms,
             path=factory.paths.relative(ran.log),
-            sha256=await anyio.to_thread.run_sync(ran.sha256),
+            sha256=ran.sha256,
         )
 
     async def _undo_changes(self) -> list[str]:

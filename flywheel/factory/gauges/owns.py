@@ -4,9 +4,9 @@ import os
 import re
 from pathlib import Path
 
-import anyio
 from msgspec.structs import replace
 
+from flywheel.concurrency import work_through
 from flywheel.factory.context import Factory
 from flywheel.factory.gauges.authors import Authors, committed_paths, sibling_changes, written
 from flywheel.factory.gauges.conflicts import unresolved
@@ -16,6 +16,7 @@ from flywheel.protocol import history as past
 from flywheel.protocol.owns import covers, is_bookkeeping
 from flywheel.protocol.readings import NO_CHANGE
 
+_ROW_BYTES = 1024  # about what opening a file costs
 _HEADING = re.compile(rb" {0,3}#{1,6}(\s|$)")
 _CHURN = {
     "line endings only": ("--ignore-cr-at-eol",),
@@ -27,9 +28,8 @@ async def check_owns(factory: Factory, work: Work, template: Event) -> Event:
     """The `owns_checked` reading of `work`, not yet recorded."""
     task = template.task
     changed = {change.path: work.site.path / os.fsdecode(change.name) for change in work.own}
-    files = await anyio.to_thread.run_sync(
-        lambda: [_size_up(path, file) for path, file in sorted(changed.items())]
-    )
+    size = sum(_ROW_BYTES + _size(file) for file in changed.values())
+    files = await work_through(size, lambda: [_size_up(*item) for item in sorted(changed.items())])
     did_nothing = not work.own and bool(factory.header(task).owns)
     strays, left_out = await _strays(factory, task, work)
     found = await sibling_changes(factory, task, work.site)
@@ -108,6 +108,10 @@ async def _ignored(factory: Factory, task: str, work: Work) -> tuple[str, ...]:
 
 def _is_file_of(tree: Path, path: str) -> bool:
     return not os.path.isabs(path) and ".." not in path.split("/") and os.path.isfile(tree / path)
+
+
+def _size(file: Path) -> int:
+    return file.stat().st_size if file.is_file() else 0
 
 
 def _size_up(path: str, file: Path) -> ChangedFile:

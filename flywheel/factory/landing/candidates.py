@@ -53,7 +53,6 @@ class Stack:
 
     factory: Factory
     tip: str
-    ancestors: Collection[str] = ()  # commits known to be in the history of `tip`
     commits: dict[str, str] = field(default_factory=dict)  # by task
 
     @property
@@ -62,13 +61,8 @@ class Stack:
 
     async def add(self, candidate: Candidate, *, as_user: bool = False) -> tuple[str, ...]:
         """Put `candidate` on top; or return the paths in which it conflicts, and change nothing."""
-        repo, base = self.factory.repo, candidate.base
-        merge = await repo.replay(
-            base,
-            candidate.commit,
-            self.head,
-            contains_base=base == self.tip or base in self.ancestors,
-        )
+        repo = self.factory.repo
+        merge = await repo.replay(candidate.base, candidate.commit, self.head)
         if not merge.conflicts:
             message = f"{candidate.title}\n\nFlywheel-Task: {candidate.task}\n"
             commit = repo.commit_as_user if as_user else repo.commit

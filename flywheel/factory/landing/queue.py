@@ -59,8 +59,6 @@ class MergeQueue:
         self._expected = 0
         self._changed = Bell()
         self._busy = anyio.Lock()
-        self._tip = ""
-        self._ancestors: set[str] = set()  # of `_tip`, as far as we have seen them
 
     async def land(self, candidate: Candidate) -> None:
         """Return once the unit has `landed`, or has been `rebased` because it cannot.
@@ -110,7 +108,7 @@ class MergeQueue:
     async def _settle(self, entries: list[_Entry], landed: list[str]) -> None:
         """Land, send back or refuse each entry. `landed` collects the batch's successes."""
         while entries := [entry for entry in entries if not entry.settled.is_set()]:
-            stack = Stack(self._factory, await self._current_tip(), self._ancestors)
+            stack = Stack(self._factory, await self._target.tip())
             if not (stacked := await self._stack_up(stack, entries)):
                 continue
             try:
@@ -127,12 +125,6 @@ class MergeQueue:
                 stacked[0].settle(objection)
             else:
                 await self._turn_down(stacked[0], stack.tip, objection)
-
-    async def _current_tip(self) -> str:
-        tip = await self._target.tip()
-        if tip != self._tip:
-            self._tip, self._ancestors = tip, {tip}
-        return tip
 
     async def _stack_up(self, stack: Stack, entries: list[_Entry]) -> list[_Entry]:
         """The entries that fit. One that conflicts with another waits for that one's fate."""
@@ -180,8 +172,6 @@ class MergeQueue:
                 await self._target.advance(stack.tip, stack.head, events)
         except Refusal as refusal:
             return refusal
-        self._tip = stack.head
-        self._ancestors.add(stack.head)
         landed += stack.commits
         for task, commit in stack.commits.items():
             factory.say(f"{task} landed {commit[:7]} on {self._target.branch}")

@@ -16,7 +16,7 @@ async def move_onto(
 
     The tree must hold no work beyond `commit`, which is kept under a ref.
     """
-    merge = await factory.repo.replay(base, commit, onto, contains_base=False)
+    merge = await factory.repo.replay(base, commit, onto)
     event = Event(
         task=task,
         kind="rebased",

@@ -41,7 +41,7 @@ async def rebase(factory: Factory, task: str, *, onto: str = "") -> Event | None
                 fix=f"move that out of {site.path}",
             )
         everything = await repo.commit(snapshot.tree, head, f"{task} before its rebase\n")
-        merge = await repo.replay(base, everything, tip, contains_base=False)
+        merge = await repo.replay(base, everything, tip)
         if merge.conflicts:
             raise FlywheelError(
                 f"{task} conflicts with {name} in {some(merge.conflicts, 50)}; nothing was changed",

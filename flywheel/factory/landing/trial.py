@@ -52,15 +52,14 @@ class Trials:
         tree = await factory.repo.measured_tree(commit)
         keys = {c: (tree, c, base if _NAMES_THE_BASE in c else "") for c in commands}
 
-        def wanted() -> str | None:
-            for command, key in keys.items():
-                if key not in self._known:
-                    return command
-                if stop_at_red and not passed(self._known[key]):
-                    break
-            return None
+        wanted: dict[str, str] = {}
+        for number, (command, key) in enumerate(keys.items(), 1):
+            if key not in self._known:
+                wanted[f"g{number}"] = command
+            elif stop_at_red and not passed(self._known[key]):
+                break
 
-        if wanted() is not None:
+        if wanted:
             began = time.monotonic()
             site = await factory.trees.for_queue(commit)
             since = (site.tree.git_dir / "index").stat().st_ctime_ns
@@ -75,12 +74,9 @@ class Trials:
                 return [replace(failed, reason=setup.reason, note=setup.note)]
             snapshot = await site.tree.snapshot() if setup else None
             async with open_bench(factory, site, snapshot, template, base=base) as bench:
-                numbers = {command: number for number, command in enumerate(keys, 1)}
                 quiet = quiet_commands(headers)
-                while (command := wanted()) is not None:
-                    self._known[keys[command]] = await bench.read(
-                        f"g{numbers[command]}", command, quiet=command in quiet
-                    )
+                for event in await bench.read_all(wanted, quiet=quiet, stop_at_red=stop_at_red):
+                    self._known[keys[event.command]] = event
             self.seconds = time.monotonic() - began
             if not all(passed(self._known[key]) for key in keys.values() if key in self._known):
                 await drop()

@@ -235,7 +235,7 @@ class Shipment:
         It descends from `pushed`, the branch on the remote, so that no push needs force.
         """
         repo, unit = self._factory.repo, self._candidate
-        merge = await repo.replay(unit.base, unit.commit, tip, contains_base=False)
+        merge = await repo.replay(unit.base, unit.commit, tip)
         if merge.conflicts:
             raise Clash(
                 f"it conflicts with {self._upstream} in {some(merge.conflicts)}",
