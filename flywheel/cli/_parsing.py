@@ -66,7 +66,7 @@ def parse(name: str, words: list[str]) -> argparse.Namespace:
         flag = f"-{flag}" if f"-{flag}" in known else flag
         if word == "--":
             positionals += pending
-        elif not word.startswith("-") or word == "-":
+        elif not word.startswith("-") or word == "-" or word[1] in "0123456789.":  # a number
             positionals.append(word)
         elif flag not in known:
             flags.append(word)

@@ -32,6 +32,11 @@ def test_flags_take_one_dash_and_values_may_start_with_one(project):
     assert project.events()[0].note == "--not-a-flag"
 
 
+def test_a_negative_number_is_no_flag(project):
+    project.run("config", "set", "limits.rate_limit_pause_at", "-1")
+    assert float(project.run("config", "get", "limits.rate_limit_pause_at").out) == -1
+
+
 def test_init_keeps_the_ledger_out_of_git_unless_asked(project):
     def untracked():
         return set(project.git("ls-files", "-o", "--exclude-standard").split())
