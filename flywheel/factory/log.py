@@ -35,6 +35,8 @@ _WRITTEN_BY = {
     "release_audited": "audit --release",
     "sharded": "log --shard",
 }
+# Not `amended`, say, by which a worker could widen its own owns.
+_OPEN_TO_WORKERS = ("note", "planned", "session_start", "session_command", "session_end")
 _PERSONAS = {"planned": "planner", "amended": "planner", "staffed": "lead"}
 
 
@@ -100,8 +102,8 @@ async def _completed(factory: Factory, event: Event) -> Event:
             f"a {kind} event cannot be written by hand",
             fix=f"use `flywheel {_WRITTEN_BY[kind]}`",
         )
-    if kind in ("inspected", "reviewed", "lead_edit", *feedback.KINDS):
-        factory.require_lead("judge a unit")
+    if kind not in _OPEN_TO_WORKERS:
+        factory.require_lead(f"log {kind}")
     event = replace(event, persona=event.persona or _PERSONAS.get(kind, ""), automatic=False)
     if kind == "planned" and (problem := id_problem(event.task)):
         raise FlywheelError(problem, fix="choose another id")
