@@ -239,6 +239,11 @@ class Lint(Section, frozen=True):
 class Integration(Section, frozen=True):
     branch: Branch = ""
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        """What the branch may be called, the likeliest first."""
+        return (self.branch,) if self.branch else ("main", "master")
+
 
 class Factory(Section, frozen=True):
     skin: Annotated[str, one_of("dark", "light", "none")] = "dark"

@@ -11,6 +11,9 @@ from flywheel.paths import Paths
 from flywheel.protocol import history as past
 from flywheel.protocol.rules import RULES, breaches, remarks
 
+# The protocol's order: T1 T3 T4 T5 T8 R1 W1 P1.
+_AS_REPORTED = sorted(RULES, key=lambda rule: ("TRWP".find(rule.name[0]), rule.name))
+
 
 class Item(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True):
     task: str
@@ -32,7 +35,7 @@ def verify(
 
 def _items(facts: Facts, task: str, *, named: bool) -> Iterator[Item]:
     history = facts.history(task)
-    for rule in RULES:
+    for rule in _AS_REPORTED:
         found = list(breaches(history, rule, facts))
         if task.startswith("group:") and not found:
             continue

@@ -75,9 +75,11 @@ def test_hooks_go_where_git_looks_unless_other_repositories_look_there_too(proje
 
 @pytest.mark.parametrize("package", ["", "./my flywheel"])
 def test_the_workflow_installs_only_what_the_user_names(project, package):
+    project.configure(integration={"branch": "develop"})
     assert "FLYWHEEL_PACKAGE" in project.run("init", "--ci").err
     workflow = (project.root / ".github/workflows/flywheel-audit.yml").read_text()
     assert "PACKAGE: ${{ vars.FLYWHEEL_PACKAGE }}\n" in workflow
+    assert 'branches: ["develop"]\n' in workflow
     step = textwrap.dedent(workflow.split("      - run: |")[0].partition("run: |\n")[2])
     script = f'pipx() {{ echo "installs $3"; }}\nPACKAGE="{package}"\n{step}'
     done = subprocess.run(["sh", "-ec", script], capture_output=True, text=True)

@@ -75,7 +75,8 @@ def test_a_failed_setup_is_recorded_and_starts_no_agent(project):
     project.unit("a")
     assert "(rule setup)" in project.run("run", "a", "--worktree", code=6).err
     _, setup, refusal = project.events()
-    assert (setup.rc, refusal.rule) == (3, "setup") and setup.note.startswith("no network")
+    assert (setup.rc, refusal.rule, setup.note) == (3, "setup", refusal.note)
+    assert "(exit 3)" in setup.note and setup.note.endswith("\nno network")
     assert not project.agent.calls()
 
 
@@ -85,6 +86,15 @@ def test_a_suspension_is_begun_and_ended_once(project):
     project.run("suspend", *LEAD)
     project.refused("suspended", "suspend", *LEAD)
     project.refused("suspended", "run", "a")
+
+
+def test_a_worker_may_log_a_note_but_not_widen_its_owns_or_thaw_the_factory(project, monkeypatch):
+    project.unit("a")
+    monkeypatch.setenv("FLYWHEEL_ATTEMPT", f"{project.home}/runs/a.r1")
+    log = ("log", "--note", "why", "--kind")
+    project.refused("T4", *log, "amended", "--task", "a", "--brief", project.brief("a", owns="**"))
+    project.refused("T4", *log, "unsuspended", *LEAD)
+    project.run(*log, "note")
 
 
 def test_only_a_break_is_reanchored_and_a_lost_record_only_by_force(project):

@@ -16,11 +16,10 @@ from flywheel.factory.attempts.manifest import write_manifest
 from flywheel.factory.attempts.orphans import clear_the_way
 from flywheel.factory.attempts.sessions import carried_plan
 from flywheel.factory.context import Factory
-from flywheel.factory.landing.integration import integration_names
 from flywheel.factory.landing.rebase import settled_site
 from flywheel.factory.trees.environment import prepare
 from flywheel.factory.trees.pool import Site
-from flywheel.factory.trees.setup import changes_a_manifest
+from flywheel.factory.trees.setup import as_recorded, changes_a_manifest
 from flywheel.factory.trees.setup import refusal as setup_refusal
 from flywheel.factory.trees.work import dirt
 from flywheel.ledger import Event
@@ -96,7 +95,7 @@ async def _starting_point(factory: Factory, named: str) -> str:
 
 async def _head_as_base(factory: Factory) -> str:
     head = await factory.repo.require_commit()
-    names = integration_names(factory)
+    names = factory.config.integration.names
     for name in (*(f"origin/{name}" for name in names), *names):
         if trunk := await factory.repo.commit_of(name):
             if not await factory.repo.is_ancestor(head, trunk):
@@ -185,7 +184,7 @@ async def _set_up(factory: Factory, attempt: Draft, site: Site, base: str) -> bo
     setup = await prepare(factory, site, [attempt.header], task=attempt.task, base=base)
     if not setup:
         return False
-    await factory.ledger.append(replace(setup, attempt=attempt.attempt, reason=""))
+    await factory.ledger.append(as_recorded(setup, attempt.attempt))
     # A unit that broke setup with its own manifest needs its agent to mend that.
     if setup.reason and not await changes_a_manifest(factory, base, await site.tree.head()):
         raise setup_refusal(setup)

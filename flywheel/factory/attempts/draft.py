@@ -100,7 +100,13 @@ def draft(factory: Factory, request: Request) -> Draft:
         if request.resume and not session:
             raise NoSession(f"{task} has no agent session to resume", fix=f"flywheel run {task}")
         path = request.delta or default_delta(factory, task)
-        source, prompt = factory.paths.relative(path), read_brief(path)
+        source = factory.paths.relative(path)
+        if not (request.delta or path.exists()):
+            raise FlywheelError(
+                f"{task} has no correction to resume with",
+                fix=f"write it in {source}, or name a file with --delta",
+            )
+        prompt = read_brief(path)
         header = past.corrected(factory.header(task), brief.parse_header(prompt))
 
     return Draft(

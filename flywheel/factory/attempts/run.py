@@ -16,6 +16,7 @@ from flywheel.protocol import history as past
 from flywheel.protocol.limits import Hold
 from flywheel.protocol.lost import died
 from flywheel.protocol.pauses import LIMITED
+from flywheel.protocol.readings import some
 from flywheel.protocol.retries import has_another_chance, session_forgotten
 from flywheel.protocol.steps import left_a_first_job
 
@@ -39,11 +40,28 @@ async def run(factory: Factory, request: Request) -> Event:
             await dispatch(factory, first)
         if request.worktree and factory.trees.holds_tree(task):
             factory.trees.link(task, factory.trees.site_of(task))
-        ending = (await attend(factory, task)).ending
+        ending = await _attend(factory, task)
         while again := await _follow_up(factory, request, ending, known, is_adopted=is_adopted):
             await dispatch(factory, again)
-            ending, is_adopted = (await attend(factory, task)).ending, False
+            ending, is_adopted = await _attend(factory, task), False
         return ending
+
+
+async def _attend(factory: Factory, task: str) -> Event:
+    """With the remarks that a lead needs; a wave acts on them by itself."""
+    ending = (await attend(factory, task)).ending
+    attempt = f"{task} {ending.attempt}"
+    if ending.gates_unrun:
+        factory.say(f"{attempt} never ran gate(s) {', '.join(ending.gates_unrun)}")
+    if ending.reason == "length":
+        peak = f" (peak reasoning {ending.peak_reasoning})" if ending.peak_reasoning else ""
+        factory.say(f"{attempt} hit the model's output cap{peak}; ask for smaller steps")
+    if left := ending.uncommitted:
+        factory.warn(
+            f"{attempt}: attempt commit left {len(left)} changed path(s) uncommitted"
+            f" (outside owns): {some(left)}"
+        )
+    return ending
 
 
 async def _follow_up(

@@ -24,7 +24,11 @@ This project's work goes through flywheel. If you were handed a brief, follow it
 # It names no package: whoever holds that name on an index would get to run in the user's CI.
 _WORKFLOW = """\
 name: flywheel-audit
-on: [pull_request, merge_group]
+on:
+  pull_request:
+  merge_group:
+  push:
+    branches: BRANCHES
 permissions:
   contents: read
 jobs:
@@ -77,7 +81,8 @@ def agents_md(paths: Paths) -> list[Path]:
 
 def ci(paths: Paths) -> list[Path]:
     if not (path := paths.root / ".github/workflows/flywheel-audit.yml").exists():
-        files.replace(path, _WORKFLOW)
+        branches = config.load(paths.config).integration.names
+        files.replace(path, _WORKFLOW.replace("BRANCHES", json.dumps(branches)))
     return [path]
 
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from flywheel.errors import Inconclusive, Refusal, UsageError
 from flywheel.factory.context import Factory
-from flywheel.factory.landing.integration import SET_THE_BRANCH, integration_names, stacked
+from flywheel.factory.landing.integration import SET_THE_BRANCH, stacked
 from flywheel.ledger import Event, Unit
 from flywheel.protocol import history as past
 from flywheel.protocol.landing import Landing, check_landing, landing_events
@@ -127,7 +127,7 @@ async def _require_units_commit(factory: Factory, unit: Unit, name: str, commit:
     """The commit must be on the integration branch, and change some file of the unit's."""
     if not commit:
         raise Inconclusive(f"commit {name} is not in this repository", fix="git fetch")
-    branch = " or ".join(integration_names(factory))
+    branch = " or ".join(factory.config.integration.names)
     if not await _integration_refs(factory, f"--contains={commit}"):
         if not await _integration_refs(factory):
             raise Inconclusive(
@@ -153,7 +153,7 @@ def _fits_the_owns(unit: Unit, paths: Collection[str]) -> bool:
 
 
 async def _integration_refs(factory: Factory, *filters: str) -> list[str]:
-    names = integration_names(factory)
+    names = factory.config.integration.names
     patterns = (f"refs/{where}/{name}" for where in ("heads", "remotes/*") for name in names)
     listing = await factory.repo.git.text(
         "for-each-ref", "--format=%(refname)", *filters, *patterns

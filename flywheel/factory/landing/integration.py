@@ -7,20 +7,13 @@ from flywheel.factory.context import Factory
 from flywheel.factory.trees.pool import ref_of
 from flywheel.protocol import history as past
 
-_USUAL = ("main", "master")
 SET_THE_BRANCH = "flywheel config set integration.branch BRANCH"
-
-
-def integration_names(factory: Factory) -> tuple[str, ...]:
-    """What the branch may be called, the likeliest first."""
-    configured = factory.config.integration.branch
-    return (configured,) if configured else _USUAL
 
 
 async def integration_tip(factory: Factory) -> tuple[str, str]:
     """The branch's name and commit: origin's if that is ahead. Both are "" if there is none."""
     repo = factory.repo
-    for name in integration_names(factory):
+    for name in factory.config.integration.names:
         local, remote = await repo.resolve(f"refs/heads/{name}", f"refs/remotes/origin/{name}")
         if remote not in ("", local) and (not local or await repo.is_ancestor(local, remote)):
             return f"origin/{name}", remote
@@ -30,7 +23,7 @@ async def integration_tip(factory: Factory) -> tuple[str, str]:
 
 
 def no_integration_branch(factory: Factory) -> FlywheelError:
-    names = " or ".join(integration_names(factory))
+    names = " or ".join(factory.config.integration.names)
     return FlywheelError(
         f"integration.branch ({names}) names no branch", fix=f"git fetch, or: {SET_THE_BRANCH}"
     )

@@ -7,7 +7,7 @@ import anyio
 
 from flywheel.errors import FlywheelError, UsageError
 from flywheel.factory.context import Factory
-from flywheel.factory.landing.integration import SET_THE_BRANCH, integration_names
+from flywheel.factory.landing.integration import SET_THE_BRANCH
 from flywheel.factory.landing.target import Target
 from flywheel.factory.shipping.options import ShipOptions
 from flywheel.repo import Gh, patiently
@@ -38,7 +38,7 @@ class Upstream(Target):
             raise UsageError(
                 f"{what} names no repository on GitHub", fix="give --repo OWNER/REPO, or $GH_REPO"
             )
-        names = (options.integration,) if options.integration else integration_names(factory)
+        names = (options.integration,) if options.integration else factory.config.integration.names
         for name in names:
             upstream = cls(factory, name, remote, github)
             if await upstream.fetch_if_there(name):

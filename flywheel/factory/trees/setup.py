@@ -36,6 +36,12 @@ def refusal(failed: Event) -> Refusal:
     return Refusal("setup", (failed.reason + detail).strip(), fix=fix or _CHANGE_SETUP)
 
 
+def as_recorded(setup: Event, attempt: str = "") -> Event:
+    """A `reason` would become the unit's own, so the note says what failed."""
+    note = refusal(setup).problem if setup.reason else setup.note
+    return replace(setup, attempt=attempt, reason="", note=note)
+
+
 async def changes_a_manifest(factory: Factory, base: str, tree: str) -> bool:
     return any(is_manifest(change.path) for change in await factory.repo.diff(base, tree))
 
