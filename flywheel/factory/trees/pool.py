@@ -84,7 +84,11 @@ class Pool:
         dispatched = past.last(self._ledger.state.history(task), "dispatched")
         if not dispatched or not dispatched.workdir:
             return self.at(self._paths.root)
-        return self.at(Path(dispatched.workdir), dispatched.slot or None)
+        path = Path(dispatched.workdir)
+        if dispatched.slot and path.parent.name != self.folder.name:
+            # The checkout was copied, cloned or moved, and that slot is another checkout's.
+            path = self.folder / f"moved-{task}"
+        return self.at(path, dispatched.slot or None)
 
     def at(self, path: Path, slot: int | None = None) -> Site:
         return Site(self._trees.setdefault(str(path), Worktree(self._repo, path)), slot)
@@ -218,13 +222,16 @@ class Pool:
             return
         refs = {f"refs/flywheel/kept/{task}/{tip[:12]}": tip}
         if holder := await self._repo.checkout_of(branch_of(task)):
-            if holder.parent != self.folder:
+            # A copy of a repository still lists the trees of the original.
+            tree, root = self.at(holder).tree, self.at(self._paths.root).tree
+            is_in_use = tree.exists and tree.common_dir == root.common_dir
+            if holder.parent != self.folder and is_in_use:
                 raise Refusal(
                     "workdir",
                     f"branch {branch_of(task)} is checked out in {holder}",
                     fix="switch that tree to another branch, or give the unit another id",
                 )
-            refs[self.at(holder).tree.head_ref] = tip
+            refs[tree.head_ref] = tip
         await self._repo.update_refs(refs)
 
     async def _recycle(self, site: Site, base: str, branch: str) -> None:
