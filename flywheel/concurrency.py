@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -9,6 +10,8 @@ from typing import TypeVar
 
 import anyio
 from anyio.abc import TaskGroup
+
+from flywheel.diagnostics import note, note_end
 
 T = TypeVar("T")
 _WORTH_A_THREAD = 1 << 14
@@ -59,13 +62,20 @@ async def flocked(path: Path) -> AsyncIterator[None]:
         path.parent.mkdir(exist_ok=True)
         fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o666)
     try:
-        pause = 0.001
-        while not try_flock(fd):
-            await anyio.sleep(pause)
-            pause = min(pause * 1.5, 0.05)
+        if not try_flock(fd):
+            await _wait_for_flock(fd, path)
         yield
     finally:
         os.close(fd)
+
+
+async def _wait_for_flock(fd: int, path: Path) -> None:
+    began, pause = time.monotonic(), 0.001
+    note("lock.wait", path=path)
+    while not try_flock(fd):
+        await anyio.sleep(pause)
+        pause = min(pause * 1.5, 0.05)
+    note_end("lock.got", began, path=path)
 
 
 def try_flock(fd: int, mode: int = fcntl.LOCK_EX) -> bool:

@@ -5,12 +5,12 @@ Each module of `commands` is one command. Its docstring is its help, `GROUP` pla
 imports the library inside `run`, which keeps start-up fast.
 """
 
-import os
 import signal
 import sys
 from collections.abc import Sequence
+from itertools import takewhile
 
-from flywheel.cli._output import begin_command, complain
+from flywheel.cli._output import begin_command, complain, end_command
 from flywheel.cli._parsing import command_names, load, overview, parse
 from flywheel.errors import Exit, FlywheelError, UsageError
 
@@ -18,11 +18,7 @@ __all__ = ["main"]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    name, *words = (sys.argv[1:] if argv is None else argv) or ["help"]
-    if name in ("help", "-h", "-help", "--help"):
-        name, words = (words[0], ["--help"]) if words else ("", [])
-    elif name in ("-version", "--version"):
-        name = "version"
+    name, words = _split(sys.argv[1:] if argv is None else argv)
     begin_command()
     try:
         code = _run(name, words)
@@ -32,13 +28,23 @@ def main(argv: Sequence[str] | None = None) -> int:
         complain(f"flywheel {name}: {error}")
         return error.exit_code
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or exit would complain
         return 128 + signal.SIGPIPE
     except OSError as error:
         complain(f"flywheel {name}: {error}")
         return Exit.ERROR
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
+    finally:
+        end_command()
+
+
+def _split(argv: Sequence[str]) -> tuple[str, list[str]]:
+    """The command's name, which is empty for the overview, and its words."""
+    verbose = list(takewhile(lambda word: word in ("-v", "-verbose", "--verbose"), argv))
+    name, *words = argv[len(verbose) :] or ["help"]
+    if name in ("help", "-h", "-help", "--help"):
+        return (words[0], ["--help"]) if words else ("", [])
+    return "version" if name in ("-version", "--version") else name, [*verbose, *words]
 
 
 def _run(name: str, words: list[str]) -> int:
@@ -50,4 +56,10 @@ def _run(name: str, words: list[str]) -> int:
 
         meant = get_close_matches(name, command_names(), n=1)
         raise UsageError("no such command", fix=f"try `flywheel {meant[0] if meant else '--help'}`")
-    return int(load(name).run(parse(name, words)))
+    args = parse(name, words)
+    if not args.verbose:
+        return int(load(name).run(args))
+    from flywheel.cli._verbose import verbosely
+
+    with verbosely(name):
+        return int(load(name).run(args))

@@ -1,5 +1,6 @@
 """All that the command line prints goes through here, so that no text can drive the terminal."""
 
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Callable, Iterable
@@ -34,8 +35,20 @@ def show_view(args: Namespace, view: T, lines: Callable[[T], Iterable[str]]) -> 
 
 
 def begin_command() -> None:
-    """Take the secrets to hide from the environment as it is now."""
+    """Take the secrets to hide from the environment as it is now, and stand in for `>&-`."""
     _mask.cache_clear()
+    for name in ("stdin", "stdout", "stderr"):  # in this order, each gets its own descriptor
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, "r" if name == "stdin" else "w"))  # noqa: SIM115
+
+
+def end_command() -> None:
+    """Drop what cannot be written, or Python would complain at exit and change the exit code."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def progress(line: str) -> None:

@@ -51,6 +51,7 @@ def parser_for(name: str) -> argparse.ArgumentParser:
     )
     command.arguments(parser)
     parser.add_argument("--dir", default=".", help="work in this directory's repository")
+    parser.add_argument("-v", "--verbose", action="store_true", help="print diagnostics on stderr")
     return parser
 
 

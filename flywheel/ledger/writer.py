@@ -14,6 +14,7 @@ from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStre
 
 from flywheel import files
 from flywheel.concurrency import Bell, background, flocked, task_group
+from flywheel.diagnostics import note
 from flywheel.errors import FlywheelError
 from flywheel.ledger._codec import MAX_LINE, encode
 from flywheel.ledger._events import Event
@@ -99,6 +100,8 @@ class Ledger:
             await batch.done.wait()
         if batch.error:
             raise batch.error
+        for event in events:
+            note("recorded", kind=event.kind, task=event.task, attempt=event.attempt)
 
     @asynccontextmanager
     async def exclusive(self) -> AsyncIterator[State]:

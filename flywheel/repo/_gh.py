@@ -3,10 +3,12 @@
 import os
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import anyio
 
+from flywheel.diagnostics import note_end
 from flywheel.errors import FlywheelError
 from flywheel.repo._git import REPOSITORY_VARIABLES
 from flywheel.repo._retry import patiently
@@ -43,7 +45,7 @@ class Gh:
                 "gh is not on PATH", fix="install it (https://cli.github.com), then: gh auth login"
             )
         env = {k: v for k, v in os.environ.items() if k not in _DROPPED} | _ENVIRONMENT
-        command = " ".join(args[:2])
+        command, began = " ".join(args[:2]), time.monotonic()
         with anyio.move_on_after(_TIMEOUT):
             done = await anyio.run_process(
                 [program, *args],
@@ -53,6 +55,7 @@ class Gh:
                 env=env,
                 check=False,
             )
+            note_end("gh", began, args=args, cwd=self.directory, rc=done.returncode)
             if done.returncode:
                 raise GhError(command, done.stderr.decode(errors="replace").strip())
             return done.stdout

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import time
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -13,6 +14,7 @@ from typing import TypeVar
 
 import anyio
 
+from flywheel.diagnostics import note_end, note_retry
 from flywheel.errors import FlywheelError
 
 # Set inside a git hook, these would point every command at the wrong tree.
@@ -124,6 +126,7 @@ class Git:
         env: Mapping[str, str],
         ok: Collection[int],
     ) -> Completed:
+        began = time.monotonic()
         done = subprocess.run(
             [*self._prefix, *args],
             input=stdin,
@@ -133,6 +136,7 @@ class Git:
             pass_fds=_inherited.get(),
             start_new_session=True,
         )
+        note_end("git", began, args=args, cwd=self.directory, rc=done.returncode)
         if done.returncode not in ok:
             raise GitError(args[0], done.stderr.decode(errors="replace").strip())
         return done
@@ -151,6 +155,7 @@ async def outlasting_locks(call: Callable[[], T]) -> T:
         retry=tenacity.retry_if_exception(_contended),
         wait=tenacity.wait_random_exponential(0.05, max=1),
         stop=tenacity.stop_after_attempt(12),
+        before_sleep=note_retry,
         reraise=True,
     )
     return await anyio.to_thread.run_sync(retrying.wraps(call))

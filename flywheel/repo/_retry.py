@@ -4,6 +4,7 @@ import re
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
+from flywheel.diagnostics import note_retry
 from flywheel.errors import FlywheelError
 
 T = TypeVar("T")
@@ -28,6 +29,7 @@ async def patiently(action: Callable[[], Awaitable[T]]) -> T:
         retry=tenacity.retry_if_exception(_may_pass),
         wait=tenacity.wait_random_exponential(0.5, max=15),
         stop=tenacity.stop_after_attempt(_ATTEMPTS),
+        before_sleep=note_retry,
         reraise=True,
     ).wraps(_awaited)(action)
 

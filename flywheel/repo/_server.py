@@ -6,9 +6,11 @@ Starting git costs far more than most of what flywheel asks of it.
 import subprocess
 import tempfile
 import threading
+import time
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 
+from flywheel.diagnostics import note_end
 from flywheel.repo._git import Git, GitError
 
 
@@ -24,7 +26,7 @@ class Server:
     def ask(self, request: bytes, *, until: bytes = b"\n") -> bytes:
         """The answer, up to but without `until`, which ends a line. Blocks; raises `GitError`."""
         with self._turn:
-            process = self._running()
+            began, process = time.monotonic(), self._running()
             assert process.stdin and process.stdout
             with suppress(BrokenPipeError):
                 process.stdin.write(request)
@@ -33,6 +35,7 @@ class Server:
             while line := process.stdout.readline():
                 answer += line
                 if answer.endswith(until):
+                    note_end("git", began, args=self._args, cwd=self._git.directory, rc=None)
                     return bytes(answer[: -len(until)])
             process.wait()
             self._errors.seek(0)

@@ -4,6 +4,7 @@ Units that are ready together are measured together. A red batch is halved until
 stands alone; that unit is moved onto the target's tip, where its agent can see the failure.
 """
 
+import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, field
@@ -11,6 +12,7 @@ from dataclasses import dataclass, field
 import anyio
 
 from flywheel.concurrency import Bell, task_group
+from flywheel.diagnostics import note_end
 from flywheel.errors import FlywheelError, Refusal
 from flywheel.factory.context import Factory
 from flywheel.factory.landing.candidates import Candidate, Stack
@@ -159,10 +161,12 @@ class MergeQueue:
         """Land the stack, or return what stands in its way: a red reading, or a refusal."""
         factory, candidates = self._factory, [entry.candidate for entry in entries]
         leaving = [(candidate.task, candidate.commit) for candidate in candidates]
+        began, tasks = time.monotonic(), list(stack.commits)
         try:
             readings = await self.measure(stack, candidates, landed)
-            batch = await self.trials.record(readings)
-            if not passed(readings[-1]):
+            batch, green = await self.trials.record(readings), passed(readings[-1])
+            note_end("queue.batch", began, batch=batch, tasks=tasks, head=stack.head, green=green)
+            if not green:
                 return factory.history(batch)[-1]
             async with factory.trees.giving_up(leaving), factory.ledger.exclusive():
                 events = []
