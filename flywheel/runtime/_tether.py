@@ -13,7 +13,7 @@ from pathlib import Path
 import anyio
 import psutil
 
-from flywheel.concurrency import flocked
+from flywheel.concurrency import flocked, task_group
 from flywheel.runtime._claims import Claims
 from flywheel.runtime._jobs import MARK, TETHER
 from flywheel.runtime._processes import Census
@@ -33,18 +33,20 @@ class Tether:
         """Return once no dead flywheel's git or gate can still change anything."""
         for name in os.listdir(self._folder):
             if not self._claims.is_taken(f"tether {name}"):
-                census = Census()
-                for mark in _jobs_tethered_to(name):
-                    await census.end(mark)
+                await end_jobs_tethered_to(name)
                 with anyio.move_on_after(_PATIENCE):
                     async with flocked(self._folder / name):
                         pass
                 (self._folder / name).unlink(missing_ok=True)
 
 
-def _jobs_tethered_to(name: str) -> set[str]:
+async def end_jobs_tethered_to(name: str) -> None:
     environments = (process.info["environ"] or {} for process in psutil.process_iter(["environ"]))
-    return {env[MARK] for env in environments if env.get(TETHER) == name and MARK in env}
+    marks = {env[MARK] for env in environments if env.get(TETHER) == name and MARK in env}
+    census = Census()
+    async with task_group() as group:
+        for mark in marks:
+            group.start_soon(census.end, mark)
 
 
 @contextmanager
