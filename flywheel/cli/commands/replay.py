@@ -29,18 +29,15 @@ def run(args: argparse.Namespace) -> int:
     import time
     from functools import partial
 
-    from flywheel import streams
+    from flywheel._library.recordings import replay
     from flywheel.ledger import encode, format_ts, parse_ts
     from flywheel.views.events import telling_keys
 
     if (now := parse_ts(args.now) if args.now else time.time_ns()) is None:
         raise UsageError(f"--now {args.now} is not a time", fix="write it as 2027-01-04T18:30:00Z")
-    context = streams.Context(
-        task="replay", attempt="r1", adapter=args.adapter, workdir=args.workdir
-    )
     with sys.stdin.buffer if args.file == "-" else open(args.file, "rb") as file:
         chunks = iter(partial(file.read, 1 << 20), b"")
-        for event in streams.replay(chunks, context, streams.Ending(rc=args.rc, now=now)):
+        for event in replay(chunks, args.adapter, workdir=args.workdir, rc=args.rc, now_ns=now):
             if args.json:
                 sys.stdout.buffer.write(encode(event, ts=format_ts(now), prev="") + b"\n")
             else:

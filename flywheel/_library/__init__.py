@@ -1,0 +1,1 @@
+"""What the `flywheel` namespace adds to the layers below. See docs/library.md."""
