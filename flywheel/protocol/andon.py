@@ -1,5 +1,6 @@
 """The andon: everything that needs a person's attention, from the ledger alone."""
 
+from itertools import islice
 from typing import NamedTuple
 
 from flywheel.config import Duration, parse_duration
@@ -9,9 +10,21 @@ from flywheel.protocol.findings import blocking, by_owns
 from flywheel.protocol.groups import groups
 from flywheel.protocol.history import History
 from flywheel.protocol.pauses import LIMITED, instant, suspension
+from flywheel.protocol.readings import NO_CHANGE, Readings
 
 _NAMED_BY_THEIR_REASON = (LIMITED, "abandoned-job", "suspended", "stalled", "silent")
 _SQUASHED = "was squash-merged"  # in the note of an owns check
+_NOTES_READ = 100  # to find how the latest waves ended
+
+_RESUME = "flywheel run {} --resume"
+_REMEDIES = {
+    **dict.fromkeys((LIMITED, "abandoned-job", "suspended", "cut-off", "lost"), _RESUME),
+    **dict.fromkeys(("failed", "stalled", "silent", "no-writes"), "flywheel logs {}"),
+    "failed-dirty": "flywheel diff {}",
+    "stacked": "flywheel rebase {}",
+    "needs-correction": f"{_RESUME} --delta FILE",
+    "STALE": "flywheel controller",
+}
 
 
 class Alert(NamedTuple):
@@ -20,12 +33,20 @@ class Alert(NamedTuple):
     detail: str = ""
     findings: int = 0
 
+    @property
+    def remedy(self) -> str:
+        """The command to type next."""
+        if (self.subject, self.state) == ("factory", "suspended"):
+            return "flywheel resume --session SESSION"
+        return _REMEDIES.get(self.state, "flywheel explain {}").format(self.subject)
+
 
 def andon(state: State, now: int) -> list[Alert]:
     """A suspension first, then units by id, groups, and stale health. `now` is nanoseconds."""
     alerts = [Alert("factory", "suspended", e.note) for e in filter(None, [suspension(state, now)])]
+    left = _left_by_waves(state)
     for unit in sorted(state.open_units(), key=lambda unit: unit.id):
-        alerts += unit_alerts(state, unit)
+        alerts += unit_alerts(state, unit) or _hold(state, unit, left.get(unit.id))
     alerts += (Alert(g.task, "group-open", findings=g.open) for g in groups(state) if g.open)
     if (record := next(state.newest("health"), None)) and _is_stale(record, now):
         detail = f"the controller is not recording {age(record.ts, now)}"
@@ -37,7 +58,9 @@ def unit_alerts(state: State, unit: Unit) -> list[Alert]:
     if unit.status in ("", "planned", "withdrawn", "rejected") or unit.delivered:
         return []
     task, history = unit.id, state.history(unit.id)
-    alerts = [Alert(task, name, unit.reason) for name in filter(None, [run_state(unit, history)])]
+    alerts = []
+    if name := run_state(unit, history):
+        alerts.append(Alert(task, name, _why(history)))
     latest = past.last(history, "dispatched", "owns_checked", "rebased")
     if latest and latest.kind == "owns_checked" and _SQUASHED in latest.note:
         alerts.append(Alert(task, "stacked", latest.note))
@@ -46,7 +69,50 @@ def unit_alerts(state: State, unit: Unit) -> list[Alert]:
         sides = by_owns(found, header.owns if header else unit.owns)
         for name, side in zip(("review-open", "needs-owner"), sides, strict=True):
             alerts += [Alert(task, name, findings=len(side))] if side else []
-    return alerts
+    return alerts or _shortfall(unit, history)
+
+
+def _why(history: History) -> str:
+    ending = past.last(
+        past.since(history, "dispatched"), "finished", "lost", "blocked", "inspected"
+    )
+    return (ending.note or ending.reason) if ending else "permission denied"
+
+
+def _shortfall(unit: Unit, history: History) -> list[Alert]:
+    """The attempt ended well, but what it made was turned down."""
+    latest = past.last(history, "dispatched", "owns_checked", "rebased", "inspected", "reviewed")
+    if not latest or unit.in_flight:
+        return []
+    if unit.status == "needs-correction":
+        return [Alert(unit.id, unit.status, latest.note)]
+    if latest.kind == "rebased" and latest.cause:
+        return [Alert(unit.id, "conflict" if latest.paths else "gates-failed", latest.note)]
+    header = past.effective_header(history, lambda path: None)
+    if latest.kind != "owns_checked" or not header or unit.status != "finished":
+        return []
+    if latest.reason == NO_CHANGE:
+        return [Alert(unit.id, "no-writes", "it changed none of the files it owns")]
+    readings = Readings.of(history, header, latest.tree)
+    name = "gates-failed" if readings.failed else "outside-owns" if latest.outside else ""
+    return [Alert(unit.id, name, "; ".join(readings.shortfalls))] if name else []
+
+
+def _left_by_waves(state: State) -> dict[str, Event]:
+    """For each unit that a recent wave gave up on, the note that ended the latest such wave."""
+    notes = reversed(list(islice(state.newest("note"), _NOTES_READ)))
+    return {task: note for note in notes if note.wave for task in note.wave.failed}
+
+
+def _hold(state: State, unit: Unit, ending: Event | None) -> list[Alert]:
+    """Why a unit with nothing else wrong did not get on. To wait for a need is no alert."""
+    if unit.status in ("withdrawn", "rejected") or unit.delivered or unit.in_flight:
+        return []
+    if ending and ending.wave and instant(ending.ts) >= instant(unit.updated_at):
+        needs = map(state.unit, unit.needs)
+        if all(need and need.delivered for need in needs):
+            return [Alert(unit.id, "held", ending.wave.failed[unit.id].removeprefix("held: "))]
+    return [Alert(unit.id, "refused", unit.refused)] if unit.refused else []
 
 
 def run_state(unit: Unit, history: History) -> str:
