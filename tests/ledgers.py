@@ -1,6 +1,7 @@
 """Made-up ledgers for the views: a night's work of any size, and every kind of trouble."""
 
 import heapq
+import json
 import random
 from functools import partial
 from hashlib import sha1, sha256
@@ -13,6 +14,7 @@ ANDON = (
     " review-open needs-owner group-open STALE gates-failed outside-owns conflict refused held"
     " needs-correction lost"
 ).split()
+HOSTILE = '[/nothing] [bold red]x[/] \x1b[2J\x1b]0;t\x07 宽 "><script>document.title = 1</script>'
 MODELS = {"sonnet": "claude", "opus": "claude", "gpt-5-codex": "codex"}
 
 
@@ -48,7 +50,7 @@ class Life:
         self.attempts += 1
         self.attempt = "r1" if self.attempts == 1 else f"c{self.attempts - 1}"
         at = partial(self.add, attempt=self.attempt, model=self.model)
-        at("dispatched", adapter=MODELS[self.model], header=self.header)
+        at("dispatched", adapter=MODELS.get(self.model, "claude"), header=self.header)
         return at("started", session=f"session-{self.task}")
 
     def run(self, took=300, reason="stop", **keys):
@@ -84,7 +86,7 @@ def troubled():
         Life("no-writes").run(wrote=()),
         Life("blocked").add("blocked", reason="waiting for a decision on the schema"),
         Life("abandoned-job").run(reason="abandoned-job"),
-        Life("rate-limited", model="gpt-5-codex").run(
+        Life("rate-limited", model="haiku").run(
             reason="rate-limited", reset_at=format_ts((EVENING + 7200) * SECOND)
         ),
         Life("stacked").run().measure(note="base 1a2b3c4 (unit a) was squash-merged as 5d6e7f8"),
@@ -139,3 +141,17 @@ def night(units, *, jobs=12):
         heapq.heappush(free, life.now)
         events += life.events
     return events
+
+
+def hostile(home):
+    """One unit with `HOSTILE` wherever a person or an agent can write, and an unknown kind."""
+    life = Life("evil").run(note=HOSTILE)
+    life.add("worker_plan", path=".flywheel/runs/evil.txt").add("from_the_future", note=HOSTILE)
+    life.add("validated", command=HOSTILE, rc=1, path=".flywheel/runs/evil.txt")
+    life.review("tests", "src/evil.py", HOSTILE)
+    write_ledger(home, [*life.events, *Life("next", needs=("evil", "unknown")).events])
+    said = {"type": "assistant", "message": {"content": [{"type": "text", "text": HOSTILE}]}}
+    (home / "runs").mkdir(exist_ok=True)
+    (home / "runs/evil.r1.jsonl").write_text(json.dumps(said) + "\n")
+    (home / "runs/evil.txt").write_text(HOSTILE)
+    (home / "briefs/evil.txt").write_text(f"# TASK: {HOSTILE}")

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from flywheel import config
+from flywheel import config, files
 from flywheel.errors import FlywheelError
 from flywheel.ledger import Header, State
 from flywheel.paths import Paths
@@ -28,6 +28,15 @@ class Facts:
 
     def history(self, task: str) -> past.History:
         return self.state.history(task)
+
+    def title(self, history: past.History) -> str:
+        """From the brief as it was sent, if that was kept."""
+        sent = (event.snapshot for event in past.dispatches(history) if event.attempt[:1] == "r")
+        plan = past.plan(history)
+        for name in (*sent, plan.brief if plan else ""):
+            if name and (data := self._read(name)) is not None:
+                return brief.title(files.text_of(data))
+        return ""
 
     def review(self) -> config.Review:
         return config.load(self.paths.config).review

@@ -7,7 +7,7 @@ from flywheel.config import Duration, parse_duration
 from flywheel.ledger import SECOND, Event, State, Unit
 from flywheel.protocol import history as past
 from flywheel.protocol.findings import blocking, by_owns
-from flywheel.protocol.groups import groups
+from flywheel.protocol.groups import groups, open_in_group
 from flywheel.protocol.history import History
 from flywheel.protocol.pauses import LIMITED, instant, suspension
 from flywheel.protocol.readings import NO_CHANGE, Readings
@@ -16,6 +16,14 @@ _NAMED_BY_THEIR_REASON = (LIMITED, "abandoned-job", "suspended", "stalled", "sil
 _SQUASHED = "was squash-merged"  # in the note of an owns check
 _NOTES_READ = 100  # to find how the latest waves ended
 
+_NO_WRITES = "it changed none of the files it owns"
+_DENIED = "a tool call was denied"
+_IN_WORDS = {
+    "stop": _DENIED,  # the only way in which a clean end is blocked
+    "length": "its agent ran out of output tokens",
+    "abandoned-job": "its agent left a background job behind",
+    LIMITED: "its agent met a rate limit",
+}
 _RESUME = "flywheel run {} --resume"
 _REMEDIES = {
     **dict.fromkeys((LIMITED, "abandoned-job", "suspended", "cut-off", "lost"), _RESUME),
@@ -47,7 +55,9 @@ def andon(state: State, now: int) -> list[Alert]:
     left = _left_by_waves(state)
     for unit in sorted(state.open_units(), key=lambda unit: unit.id):
         alerts += unit_alerts(state, unit) or _hold(state, unit, left.get(unit.id))
-    alerts += (Alert(g.task, "group-open", findings=g.open) for g in groups(state) if g.open)
+    for group in groups(state):
+        if found := open_in_group(state, group.task):
+            alerts.append(Alert(group.task, "group-open", found[0].event.title, len(found)))
     if (record := next(state.newest("health"), None)) and _is_stale(record, now):
         detail = f"the controller is not recording {age(record.ts, now)}"
         alerts.append(Alert("health", "STALE", detail))
@@ -60,7 +70,7 @@ def unit_alerts(state: State, unit: Unit) -> list[Alert]:
     task, history = unit.id, state.history(unit.id)
     alerts = []
     if name := run_state(unit, history):
-        alerts.append(Alert(task, name, _why(history)))
+        alerts.append(Alert(task, name, _NO_WRITES if name == "no-writes" else _why(history)))
     latest = past.last(history, "dispatched", "owns_checked", "rebased")
     if latest and latest.kind == "owns_checked" and _SQUASHED in latest.note:
         alerts.append(Alert(task, "stacked", latest.note))
@@ -68,7 +78,7 @@ def unit_alerts(state: State, unit: Unit) -> list[Alert]:
         header = past.effective_header(history, lambda path: None)
         sides = by_owns(found, header.owns if header else unit.owns)
         for name, side in zip(("review-open", "needs-owner"), sides, strict=True):
-            alerts += [Alert(task, name, findings=len(side))] if side else []
+            alerts += [Alert(task, name, side[0].event.title, len(side))] if side else []
     return alerts or _shortfall(unit, history)
 
 
@@ -76,7 +86,9 @@ def _why(history: History) -> str:
     ending = past.last(
         past.since(history, "dispatched"), "finished", "lost", "blocked", "inspected"
     )
-    return (ending.note or ending.reason) if ending else "permission denied"
+    if not ending:
+        return _DENIED
+    return ending.note or _IN_WORDS.get(ending.reason, ending.reason)
 
 
 def _shortfall(unit: Unit, history: History) -> list[Alert]:
@@ -92,7 +104,7 @@ def _shortfall(unit: Unit, history: History) -> list[Alert]:
     if latest.kind != "owns_checked" or not header or unit.status != "finished":
         return []
     if latest.reason == NO_CHANGE:
-        return [Alert(unit.id, "no-writes", "it changed none of the files it owns")]
+        return [Alert(unit.id, "no-writes", _NO_WRITES)]
     readings = Readings.of(history, header, latest.tree)
     name = "gates-failed" if readings.failed else "outside-owns" if latest.outside else ""
     return [Alert(unit.id, name, "; ".join(readings.shortfalls))] if name else []

@@ -25,4 +25,8 @@ def story_lines(story: Story) -> Iterator[str]:
     }
     yield from columns((fact for fact in facts.items() if fact[1]), indent="  ")
     yield ""
-    yield from columns((local_time(m.ts), m.attempt, f"{m.kind}: {m.text}") for m in story.moments)
+    yield from moment_lines(story)
+
+
+def moment_lines(story: Story) -> list[str]:
+    return columns((local_time(m.ts), m.attempt, f"{m.kind}: {m.text}") for m in story.moments)

@@ -118,6 +118,11 @@ def attempts(history: History) -> list[Attempt]:
     return found
 
 
+def queue_readings(state: State, batch: str) -> list[Reading]:
+    """The merge queue's, on the commit that `Story.batch` moved the target to."""
+    return [_reading(event) for event in state.history(batch) if event.kind == "validated"]
+
+
 def _begun(event: Event) -> Attempt:
     return Attempt(
         name=event.attempt,

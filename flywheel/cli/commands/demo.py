@@ -38,6 +38,8 @@ def run(args: argparse.Namespace) -> int:
     code = wave(args, None, Options(jobs=4, land=True))
     progress(
         f"\nLook around:\n  cd {shlex.quote(str(root))}\n  git log --stat\n"
-        "  flywheel status\n  flywheel verify --all --log"
+        "  flywheel verify --all --log\n"
+        "  flywheel factory    # the floor: Enter opens a unit\n"
+        "  flywheel report     # the whole run as one web page"
     )
     return code

@@ -3,11 +3,9 @@
 from collections.abc import Collection
 from dataclasses import dataclass, field
 
-from flywheel import files
 from flywheel.factory.context import Factory
 from flywheel.factory.trees.pool import ref_of
 from flywheel.ledger import Header
-from flywheel.protocol import brief
 from flywheel.protocol import history as past
 
 
@@ -32,19 +30,9 @@ class Candidate:
             task=task,
             base=past.base(history),
             commit=await factory.repo.commit_of(ref_of(task)),
-            title=_title(factory, history) or task,
+            title=factory.facts.title(history) or task,
             header=factory.header(task),
         )
-
-
-def _title(factory: Factory, history: past.History) -> str:
-    """From the brief as it was sent, if that was kept."""
-    sent = (event.snapshot for event in past.dispatches(history) if event.attempt[:1] == "r")
-    plan = past.plan(history)
-    for name in (*sent, plan.brief if plan else ""):
-        if name and (path := factory.paths.root / name).is_file():
-            return brief.title(files.text_of(path.read_bytes()))
-    return ""
 
 
 @dataclass

@@ -1,0 +1,1 @@
+"""`flywheel factory`: the floor. `lines` draws it, and `app` makes that live."""
