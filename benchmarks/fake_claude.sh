@@ -22,8 +22,9 @@ session='"session_id":"session-'$unit'"'
 usage='"usage":{"input_tokens":100,"output_tokens":20}'
 spend='{"fake":{"inputTokens":200,"outputTokens":40,"costUSD":0.001}}'
 write='{"type":"tool_use","id":"call","name":"Write","input":{"file_path":"'$PWD/$unit.txt'"}}'
+echo '{"type":"system","subtype":"init",'"$session"'}'
+[ -z "$FAKE_CLAUDE_WAITS" ] || : <"$FAKE_CLAUDE_WAITS" # a FIFO
 printf '%s\n' \
-  '{"type":"system","subtype":"init",'"$session"'}' \
   '{"type":"assistant","message":{"id":"m1","content":[{"type":"text","text":"PLAN order: write"}],'"$usage},$session}" \
   '{"type":"assistant","message":{"id":"m1","content":['"$write],$usage},$session}" \
   '{"type":"user","message":{"content":[{"type":"tool_result","tool_use_id":"call","content":"ok"}]},'"$session}" \

@@ -32,14 +32,21 @@ def contenders() -> list[Contender]:
     ]
 
 
-def flywheel(scratch: Scratch) -> Sample:
-    repo = repository(scratch)
+def flywheel(scratch: Scratch, *, units: list[str] = UNITS, jobs: str = JOBS, **repo) -> Sample:
+    command = ("flywheel", "run", "--all", "-j", jobs, "--land")
+    return land(scratch, planned(scratch, units, **repo), *command, units=units)
+
+
+def planned(scratch: Scratch, units: list[str], *, files: int = 0, shared_gate: str = "") -> Path:
+    """A repository with `units` planned. `shared_gate` is the project's and every unit's too."""
+    repo = repository(scratch, files)
     (repo / "briefs").mkdir()
-    for unit in UNITS:
-        (repo / "briefs" / f"{unit}.txt").write_text(BRIEF.format(unit=unit))
-    scratch.run("flywheel", "init", "--gate", "test -s README.md", cwd=repo)
+    for unit in units:
+        own = f"gate: {shared_gate}\n" if shared_gate else ""
+        (repo / "briefs" / f"{unit}.txt").write_text(own + BRIEF.format(unit=unit))
+    scratch.run("flywheel", "init", "--gate", shared_gate or "test -s README.md", cwd=repo)
     scratch.run("flywheel", "plan", "briefs/", cwd=repo)
-    return land(scratch, repo, "flywheel", "run", "--all", "-j", JOBS, "--land")
+    return repo
 
 
 def ralphy(scratch: Scratch) -> Sample:
@@ -53,28 +60,39 @@ def ralphy(scratch: Scratch) -> Sample:
     return land(scratch, repo, program, *flags, "--parallel", "--max-parallel", JOBS)
 
 
-def plain_git(scratch: Scratch) -> Sample:
-    repo = repository(scratch)
+def plain_git(
+    scratch: Scratch, *, units: list[str] = UNITS, jobs: str = JOBS, files: int = 0
+) -> Sample:
+    repo = repository(scratch, files)
     scratch.env["FAKE_CLAUDE_COMMITS"] = "1"
-    return land(scratch, repo, "sh", HERE / "plain_git.sh", scratch.path / "trees", JOBS, *UNITS)
+    script = ("sh", HERE / "plain_git.sh", scratch.path / "trees", jobs, *units)
+    return land(scratch, repo, *script, units=units)
 
 
-def repository(scratch: Scratch) -> Path:
-    """A repository of one file, with the fake claude on PATH."""
+def repository(scratch: Scratch, files: int = 0) -> Path:
+    """A repository of a README and `files` modules, with the fake claude on PATH."""
     (scratch.bin / "claude").symlink_to(HERE / "fake_claude.sh")
     repo = scratch.path / "repo"
     repo.mkdir()
     (repo / "README.md").write_text("# bench\n")
+    for number in range(files):
+        module = repo / f"src/package{number // 50}/module{number}.py"
+        module.parent.mkdir(parents=True, exist_ok=True)
+        module.write_text(f"value = {number}\n" * 100)
     scratch.run("git", "init", "-q", "-b", TARGET, cwd=repo)
     scratch.run("git", "add", ".", cwd=repo)
     scratch.run("git", "commit", "-qm", "Start", cwd=repo)
     return repo
 
 
-def land(scratch: Scratch, repo: Path, *argv: str | Path) -> Sample:
-    """Time a command, and believe only the target branch about what it did."""
+def land(scratch: Scratch, repo: Path, *argv: str | Path, units: list[str] = UNITS) -> Sample:
     sample = scratch.time(*argv, cwd=repo)
-    landed = scratch.run("git", "ls-tree", "--name-only", TARGET, cwd=repo).split()
-    if missing := [unit for unit in UNITS if f"{unit}.txt" not in landed]:
-        raise Failed(f"{len(missing)} of {len(UNITS)} units did not land, {missing[0]} first")
+    require_landed(scratch, repo, units)
     return sample
+
+
+def require_landed(scratch: Scratch, repo: Path, units: list[str]) -> None:
+    """Believe only the target branch about what a command did."""
+    landed = set(scratch.run("git", "ls-tree", "--name-only", TARGET, cwd=repo).split())
+    if missing := [unit for unit in units if f"{unit}.txt" not in landed]:
+        raise Failed(f"{len(missing)} of {len(units)} units did not land, {missing[0]} first")
