@@ -5,6 +5,8 @@ from hypothesis import settings
 
 from tests.project import Project
 
+pytest_plugins = ["tests.sshd"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

@@ -90,6 +90,10 @@ class HostGroup(Protocol):
 
 def open_group(settings: config.Host) -> AbstractAsyncContextManager[HostGroup]:
     """The group for an entry with an address. Nothing connects until it is first used."""
+    if settings.ssh:
+        from flywheel.runtime.ssh import open_ssh  # asyncssh is slow to import
+
+        return open_ssh(settings)
     raise FlywheelError(
         f"host {settings.name} is of a kind that this flywheel cannot reach",
         fix="take it out of `hosts`",

@@ -5,28 +5,19 @@ import os
 import subprocess
 import time
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
 
 import anyio
 
-from flywheel.concurrency import Bell, try_flock
+from flywheel.concurrency import try_flock
 from flywheel.runtime._hosts import Reply
 from flywheel.runtime._jobs import MARK, TETHER, Job, Status
 from flywheel.runtime._processes import Census
+from flywheel.runtime._watches import Pace, Watch, Watches
 
 _CHUNK = 1 << 20
-_FASTEST_LOOK = 1 / 256
-_SLOWEST_LOOK = 1 / 2
-
-
-@dataclass(eq=False, slots=True)
-class _Watch:
-    ready: Callable[[], bool]
-    since: float
-    due: float
-    woken: anyio.Event = field(default_factory=anyio.Event)
+_PACE = Pace(fastest=1 / 256, slowest=1 / 2, share=1 / 32)
 
 
 class LocalHost:
@@ -43,8 +34,7 @@ class LocalHost:
         self._inherited = dict(os.environ)
         self._children: dict[str, subprocess.Popen[bytes]] = {}
         self._census = Census()
-        self._watches: set[_Watch] = set()
-        self._watch_added = Bell()
+        self._watches = Watches(self._look, _PACE)
 
     async def start(self, job: Job, secrets: Mapping[str, str] = {}) -> None:
         status = _open_private(job.status_file)
@@ -93,33 +83,11 @@ class LocalHost:
             return os.pread(file.fileno(), min(size, _CHUNK), offset)
 
     async def wait(self, job: Job, offset: int | None = None) -> None:
-        def ready() -> bool:
-            if offset is not None and _size(job.output) > offset:
-                return True
-            return not (self._is_live_child(job) or _read_status(job).alive)
-
-        now = anyio.current_time()
-        watch = _Watch(ready, now, now + _FASTEST_LOOK)
-        self._watches.add(watch)
-        self._watch_added.ring()
-        try:
-            await watch.woken.wait()
-        finally:
-            self._watches.discard(watch)
+        await self._watches.wait(job, offset)
 
     async def serve(self) -> None:
-        """One timer for all jobs: the longer one has been quiet, the less often it is looked at."""
         try:
-            while True:
-                now = anyio.current_time()
-                for watch in [watch for watch in self._watches if watch.due <= now]:
-                    if watch.ready():
-                        self._watches.discard(watch)
-                        watch.woken.set()
-                    else:
-                        watch.due = _next_look(now, quiet=now - watch.since)
-                with anyio.move_on_at(min((watch.due for watch in self._watches), default=None)):
-                    await self._watch_added.wait()
+            await self._watches.serve()
         finally:
             with warnings.catch_warnings(action="ignore", category=ResourceWarning):
                 self._children.clear()  # a job is meant to outlive us
@@ -142,17 +110,16 @@ class LocalHost:
             await self.end(job)
             os.unlink(job.status_file)
 
+    async def _look(self, watches: list[Watch]) -> list[bool]:
+        return [
+            (watch.offset is not None and _size(watch.job.output) > watch.offset)
+            or not (self._is_live_child(watch.job) or _read_status(watch.job).alive)
+            for watch in watches
+        ]
+
     def _is_live_child(self, job: Job) -> bool:
         child = self._children.get(job.stem)
         return child is not None and child.poll() is None
-
-
-def _next_look(now: float, *, quiet: float) -> float:
-    """Powers of two, on a common grid, so that many quiet jobs share one wake-up."""
-    interval = _FASTEST_LOOK
-    while interval * 32 < quiet and interval < _SLOWEST_LOOK:
-        interval *= 2
-    return (now // interval + 1) * interval
 
 
 def _read_status(job: Job) -> Status:

@@ -1,6 +1,7 @@
 """What every kind of host must do. The machines share this disk, so the tests can look there."""
 
 import os
+import shutil
 from contextlib import asynccontextmanager
 
 import anyio
@@ -9,6 +10,7 @@ import pytest
 
 from flywheel.concurrency import background
 from flywheel.runtime import MARK, Environment, Job, LocalHost
+from tests.sshd import openssh
 
 pytestmark = pytest.mark.anyio
 
@@ -26,7 +28,36 @@ def local_machine():
     return local
 
 
-@pytest.fixture(params=["local_machine"])
+@pytest.fixture
+def ssh_machine(ssh_server):
+    return ssh_server.host
+
+
+@pytest.fixture
+def sshd_machine(sshd):
+    return sshd.host
+
+
+@pytest.fixture
+def sshd_machine_like_a_mac(serve_ssh, tmp_path_factory):
+    """Its `sh` is bash, and it has no setsid, no tool beyond these, and no word of Linux."""
+    tools = tmp_path_factory.mktemp("tools")
+    for name in "awk cat date env find head mkdir mktemp perl ps rm sleep tail touch wc".split():
+        (tools / name).symlink_to(shutil.which(name))
+    (tools / "sh").symlink_to(shutil.which("bash"))
+    (tools / "uname").write_text("#!/bin/sh\necho Darwin\n")
+    (tools / "uname").chmod(0o755)
+    return serve_ssh(openssh, path=str(tools)).host
+
+
+@pytest.fixture(
+    params=[
+        "local_machine",
+        "ssh_machine",
+        pytest.param("sshd_machine", marks=pytest.mark.real),
+        pytest.param("sshd_machine_like_a_mac", marks=pytest.mark.real),
+    ]
+)
 def connect(request):
     """Each call gives `async with` a new `Host` for one machine, as a new flywheel would have."""
     return request.getfixturevalue(request.param)
