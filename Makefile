@@ -4,7 +4,7 @@ AGENTS_DIR ?= $(CURDIR)/.cache/agents
 AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4 \
 	opencode-ai@1.19.5 @mariozechner/pi-coding-agent@0.73.1
 
-.PHONY: demo test check test-real bench
+.PHONY: demo test check test-real bench pictures
 
 demo: .venv/installed
 	$(BIN)/flywheel demo
@@ -23,6 +23,9 @@ test-real: .venv/installed $(AGENTS_DIR)/installed
 
 bench: .venv/installed
 	$(BIN)/python -m benchmarks
+
+pictures: .venv/installed
+	$(BIN)/python -m docs.pictures.make
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -41,10 +41,21 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _split(argv: Sequence[str]) -> tuple[str, list[str]]:
     """The command's name, which is empty for the overview, and its words."""
     verbose = list(takewhile(lambda word: word in ("-v", "-verbose", "--verbose"), argv))
-    name, *words = argv[len(verbose) :] or ["help"]
+    name, *words = argv[len(verbose) :] or [_bare_command()]
     if name in ("help", "-h", "-help", "--help"):
         return (words[0], ["--help"]) if words else ("", [])
     return "version" if name in ("-version", "--version") else name, [*verbose, *words]
+
+
+def _bare_command() -> str:
+    """The floor in a factory; anywhere else a newcomer needs the overview."""
+    from flywheel.paths import Paths
+
+    try:
+        Paths.find()
+    except (FlywheelError, OSError):
+        return "help"
+    return "factory"
 
 
 def _run(name: str, words: list[str]) -> int:

@@ -67,6 +67,11 @@ def test_an_empty_ledger_says_how_to_begin(project):
     assert "flywheel plan" in project.run("factory", "--keys", "j enter tab G s").out
 
 
+def test_bare_flywheel_is_the_floor_in_a_factory_and_the_overview_elsewhere(project):
+    assert "0 of 0 landed" in project.run(cwd=project.home).out
+    assert "Start here" in project.run(cwd=project.scratch).out
+
+
 def test_hostile_text_and_unknown_kinds_fit_in_forty_columns(project):
     hostile(project.home)
     assert "[bold red]x[/]" in project.run("factory", "--once").out
