@@ -85,7 +85,9 @@ async def commit_work(factory: Factory, task: str, attempt: str, work: Work) -> 
     """Bring the unit's branch up to its own changes and no others. Returns the branch's tip."""
     repo, ref = factory.repo, ref_of(task)
     own = await work.site.tree.without(work.snapshot, work.others)
-    tip, tip_tree = await repo.resolve(ref, f"{ref}^{{tree}}")
+    tip, tip_tree, head = await repo.resolve(ref, f"{ref}^{{tree}}", work.site.tree.head_ref)
+    if head not in ("", tip):  # someone left the branch, and may have committed since
+        await repo.update_refs({f"refs/flywheel/kept/{task}/{head[:12]}": head})
     if own.tree != tip_tree:
         message = f"{task} {attempt}\n\nFlywheel-Task: {task}\n"
         parent, tip = tip, await repo.commit(own.tree, tip or work.base, message)

@@ -8,6 +8,7 @@ import anyio
 from flywheel.concurrency import Bell, task_group
 from flywheel.errors import Refusal, UsageError
 from flywheel.factory.context import Factory
+from flywheel.factory.landing.leftovers import give_up_leftovers
 from flywheel.factory.landing.queue import open_queue
 from flywheel.factory.landing.target import Target
 from flywheel.factory.wave.admission import Admission
@@ -40,6 +41,8 @@ async def run_wave(
     headers = {task: factory.header(task) for task in tasks or _open_tasks(factory)}
     schedule = Schedule(headers)
     tally.tasks, tally.target = list(headers), str(target)
+    if not options.dry_run:
+        await give_up_leftovers(factory)
     if not headers:
         return tally
     jobs = options.jobs or factory.config.worker(options.worker).max_parallel
