@@ -1,6 +1,7 @@
 """`flywheel run TASK`: the protocol's single attempt."""
 
 from collections.abc import Callable
+from contextlib import AsyncExitStack
 from dataclasses import replace
 
 from flywheel.factory.attempts import waiting
@@ -9,7 +10,7 @@ from flywheel.factory.attempts.capacity import suspension_hold
 from flywheel.factory.attempts.dispatch import dispatch
 from flywheel.factory.attempts.draft import Request, default_delta, draft
 from flywheel.factory.attempts.messages import to_continue, to_start_anew
-from flywheel.factory.attempts.orphans import job_of
+from flywheel.factory.attempts.orphans import after_caretakers, job_of
 from flywheel.factory.context import Factory
 from flywheel.ledger import Event
 from flywheel.protocol import history as past
@@ -28,10 +29,16 @@ async def run(factory: Factory, request: Request) -> Event:
     that meets a rate limit is resumed after the reset.
     """
     task = request.task
-    with factory.working_on(task):
-        unit, known = factory.state.unit(task), len(factory.history(task))
-        is_adopted = bool(job_of(factory, task) and not request.delta)
-        if unit and is_adopted:
+    known, is_adopted = (
+        len(factory.history(task)),
+        bool(job_of(factory, task) and not request.delta),
+    )
+    async with AsyncExitStack() as held:
+        if is_adopted:
+            await held.enter_async_context(after_caretakers(factory, task))
+        else:
+            held.enter_context(factory.working_on(task))
+        if is_adopted and (unit := factory.state.unit(task)):
             factory.say(f"{task} {unit.current} adopted")
         else:
             first = _with_default_message(factory, request)
@@ -40,7 +47,9 @@ async def run(factory: Factory, request: Request) -> Event:
             await dispatch(factory, first)
         if request.worktree and factory.trees.holds_tree(task):
             factory.trees.link(task, factory.trees.site_of(task))
-        ending = await _attend(factory, task)
+        # A caretaker may have seen it to its end while we waited.
+        ending = past.last(past.since(factory.history(task), "dispatched"), "finished")
+        ending = ending or await _attend(factory, task)
         while again := await _follow_up(factory, request, ending, known, is_adopted=is_adopted):
             await dispatch(factory, again)
             ending, is_adopted = await _attend(factory, task), False

@@ -23,7 +23,7 @@ class Attendants:
     factory: Factory
     group: TaskGroup | None = None  # of a command that keeps running
 
-    async def take(self, tasks: Sequence[str], *, log: str) -> str:
+    async def take(self, tasks: Sequence[str], *, log: str = "@adopted.log") -> str:
         """Have the attempts followed. Returns the file that tells of them, if not our output."""
         if self.group:
             for task in tasks:
@@ -59,7 +59,7 @@ class Attendants:
                 running.append(task)
         if running:
             await factory.tether.clear_up_after_the_dead()
-            await self.take(running, log="@adopted.log")
+            await self.take(running)
         return endings, running
 
 
@@ -69,7 +69,7 @@ async def follow(factory: Factory, tasks: Sequence[str]) -> None:
     for task in tasks:
         factory.header(task)  # it must be planned
     async with task_group() as group:
-        await Attendants(factory, group).take(tasks, log="")
+        await Attendants(factory, group).take(tasks)
 
 
 async def _follow(factory: Factory, task: str) -> None:

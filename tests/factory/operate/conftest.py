@@ -19,9 +19,10 @@ def in_process(monkeypatch):
     """A single pass follows its agents itself, and leaves no process behind to do so."""
     take = Attendants.take
 
-    async def take_here(self, tasks, *, log):
-        return (
-            await (take(self, tasks, log=log) if self.group else follow(self.factory, tasks)) or ""
-        )
+    async def take_here(self, tasks, **options):
+        if self.group:
+            return await take(self, tasks, **options)
+        await follow(self.factory, tasks)
+        return ""
 
     monkeypatch.setattr(Attendants, "take", take_here)

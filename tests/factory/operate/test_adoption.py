@@ -5,6 +5,7 @@ import os
 
 import pytest
 
+from flywheel.factory.attempts.orphans import after_caretakers
 from tests.factory.operate.scenes import let_go, orphaned, reasons, rebooted, running
 from tests.project import eventually
 
@@ -70,6 +71,21 @@ def test_rivals_adopt_each_attempt_once_and_the_wave_comes_back_for_them(project
     project.verify()
 
 
+def test_a_single_run_joins_the_attempt_that_a_controller_adopted(project, monkeypatch):
+    orphaned(project, "a")
+    controller = project.spawn("controller")
+    eventually(lambda: holder(project, "a") == controller.pid)
+    project.run("run", "a", "--delta", project.root / "README.md", code=6)
+
+    def once_it_waits(factory, task):
+        let_go(project)
+        return after_caretakers(factory, task)
+
+    monkeypatch.setattr("flywheel.factory.attempts.run.after_caretakers", once_it_waits)
+    project.run("run", "a")
+    assert (reasons(project), len(project.agent.calls())) == (["stop"], 1)
+
+
 def test_what_a_stopped_controller_had_adopted_is_resumed_by_the_next(project, in_process):
     orphaned(project, "a")
     controller = project.spawn("controller")
@@ -95,8 +111,10 @@ def test_what_a_person_interrupted_stays_stopped(project):
 
 def test_wait_sees_the_end_of_an_unwatched_attempt(project):
     orphaned(project, "a")
+    dead = holder(project, "a")
     tell = ("--notify", f'echo "$FLYWHEEL_FINISHED" >>{project.scratch}/told')
     project.run("wait", "a", "--timeout", "20ms", *tell, code=8)
+    eventually(lambda: holder(project, "a") != dead)
     let_go(project)
     assert "a r1 finished reason=stop" in project.run("wait", "a", "--interval", "20ms", *tell).out
     told = (project.scratch / "told").read_text().splitlines()
