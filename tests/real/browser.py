@@ -12,10 +12,11 @@ _QUIET = (
 
 
 @contextmanager
-def browser_page(width, height, **options):
+def browser_page(width, height):
     if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
         raise RuntimeError("chromium is not on PATH; install it")
-    with sync_playwright() as playwright:
-        with playwright.chromium.launch(executable_path=program, args=_QUIET) as browser:
-            viewport = {"width": width, "height": height}
-            yield browser.new_page(viewport=viewport, offline=True, **options)
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=program, args=_QUIET) as browser,
+    ):
+        yield browser.new_page(viewport={"width": width, "height": height}, offline=True)
