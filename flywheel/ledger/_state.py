@@ -58,6 +58,7 @@ class State:
         self.folded = folded
         self._load = load
         self._histories: dict[str, list[Event]] = {}
+        self._begun = {task: unit for task, unit in folded.open.items() if _has_begun(unit)}
 
     def unit(self, task: str) -> Unit | None:
         packed = self.folded.landed.get(task)
@@ -66,6 +67,13 @@ class State:
     def open_units(self) -> Iterable[Unit]:
         """The units that have not landed."""
         return self.folded.open.values()
+
+    def begun_units(self) -> Iterable[Unit]:
+        """The open units that have been dispatched. Planned ones may be far more."""
+        return self._begun.values()
+
+    def running(self) -> list[Unit]:
+        return [unit for unit in self._begun.values() if unit.in_flight]
 
     def units(self) -> list[Unit]:
         """Every unit, by id."""
@@ -167,6 +175,10 @@ class State:
         else:
             folded.landed.pop(task, None)
             folded.open[task] = unit
+        if _has_begun(unit):
+            self._begun[task] = unit
+        else:
+            self._begun.pop(task, None)
 
     def _spots(self, topic: str) -> "array[int]":
         return array("q", self.folded.topics.get(topic, b""))
@@ -181,6 +193,10 @@ class State:
             for number, records in groupby(self._load(spots), lambda r: r.spot >> OFFSET_BITS)
         }
         return [*files.pop(0, ()), *merge(*files.values(), key=lambda e: parse_ts(e.ts) or 0)]
+
+
+def _has_begun(unit: Unit) -> bool:
+    return unit.in_flight or (unit.attempts > 0 and unit.status != "landed")
 
 
 def _has_a_row(event: Event) -> bool:

@@ -68,7 +68,7 @@ def paused(state: State, limits: Limits, model: str, now: int) -> Hold | None:
 def host_full(state: State, limits: Limits) -> Hold | None:
     if not limits.per_host:
         return None
-    if (running := sum(unit.in_flight for unit in state.open_units())) < limits.per_host:
+    if (running := len(state.running())) < limits.per_host:
         return None
     return Hold(
         "limits",
@@ -165,7 +165,7 @@ def line_of(config: Config, header: Header) -> Line | None:
 def line_full(state: State, line: Line | None) -> Hold | None:
     if not (line and line.wip):
         return None
-    running = (unit.id for unit in state.open_units() if unit.in_flight)
+    running = (unit.id for unit in state.running())
     sent = (past.last(state.history(task), "dispatched") for task in running)
     if sum(1 for event in sent if event and event.line == line.name) < line.wip:
         return None

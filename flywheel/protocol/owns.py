@@ -7,6 +7,7 @@ parsed form, and because the protocol's syntax is Go's (`[^a]`, backslash escape
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import takewhile
 from typing import NamedTuple, TypeVar
 
 EVERYTHING = ("**",)
@@ -32,6 +33,7 @@ _LOCKFILES = {
     }.items()
     for lockfile in lockfiles.split()
 }
+_MANIFESTS = frozenset(name for names in _LOCKFILES.values() for name in names)
 
 # Stands for "any name" in a sample path: only a wildcard matches it, since no path holds a NUL.
 _ANY = "\0"
@@ -66,6 +68,8 @@ def overlap(a: tuple[str, ...], b: tuple[str, ...]) -> str:
     """
     ours, theirs = _compile(a), _compile(b)
     if ours.everything and theirs.everything:
+        return ""
+    if ours.roots.isdisjoint(theirs.above) and theirs.roots.isdisjoint(ours.above):
         return ""
     for entry, path in _suspects(ours, theirs):
         if ours.has(path) and theirs.has(path) and not is_bookkeeping(path):
@@ -125,10 +129,19 @@ class _Owns:
         self.samples = [(e, e + _ANY if e.endswith("/") else e) for e in included]
         self.patterns = [entry for entry in included if is_pattern(entry)]
         self.folders = [entry for entry in included if entry.endswith("/")]
+        # All that it owns lies at or under a root. Most pairs of units are told apart by these.
+        self.roots = frozenset(map(_root, included))
+        self.above = frozenset(root[:n] for root in self.roots for n in range(len(root) + 1))
 
     def has(self, path: str) -> bool:
         is_included = self._included.has(path) or any(map(self.has, manifests_of(path)))
         return is_included and not self._excluded.has(path)
+
+
+def _root(entry: str) -> tuple[str, ...]:
+    """The entry's plain leading names. A manifest's root is its folder, for its lockfile's sake."""
+    names = entry.removesuffix("/").split("/")
+    return tuple(takewhile(lambda name: not is_pattern(name) and name not in _MANIFESTS, names))
 
 
 @lru_cache(maxsize=1 << 15)

@@ -58,6 +58,7 @@ def test_many_wildcards() -> None:
     [
         ("a.py b.py", "b.py", True),
         ("a.py", "b.py", False),
+        ("web/package.json", "web/yarn.lock", True),
         ("src", "src/a.py", True),
         ("src", "src/*.py", True),
         ("src/", "src/deep/", True),

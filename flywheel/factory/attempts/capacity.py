@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 
 from flywheel import streams
@@ -39,10 +39,10 @@ def model_hold(factory: Factory, staff: Staff) -> Hold | None:
 
 def _running(factory: Factory) -> Iterator[Spend]:
     """Most agents tell their cost only at the end, so each counts as a typical attempt at least."""
-    for unit in factory.state.open_units():
-        if unit.in_flight:
-            told, typical = _told(factory, unit), _typical(factory, unit.model)
-            yield Spend(max(told.cost, typical.cost), max(told.tokens, typical.tokens))
+    typical_of = cache(partial(_typical, factory))
+    for unit in factory.state.running():
+        told, typical = _told(factory, unit), typical_of(unit.model)
+        yield Spend(max(told.cost, typical.cost), max(told.tokens, typical.tokens))
 
 
 def _typical(factory: Factory, model: str) -> Spend:

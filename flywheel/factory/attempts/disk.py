@@ -46,7 +46,7 @@ async def disk_has_room(factory: Factory, draft: Draft) -> None:
 
 
 def _others_are_working(factory: Factory) -> bool:
-    running = {unit.id for unit in factory.state.open_units() if unit.in_flight}
+    running = {unit.id for unit in factory.state.running()}
     return any(
         task in running or activity.stage in _WILL_FREE_A_TREE
         for task, activity in factory.activity.items()

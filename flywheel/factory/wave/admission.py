@@ -50,7 +50,7 @@ class Admission:
     def will_pass(self, hold: Hold) -> bool:
         factory = self._factory
         if hold.while_busy:
-            running = (unit.id for unit in factory.state.open_units() if unit.in_flight)
+            running = (unit.id for unit in factory.state.running())
             return any(factory.claims.is_taken(f"unit {task}") for task in running)
         if hold.rule == "suspended" and self._suspended_before:
             return False
