@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from flywheel.cli._output import progress, show_json
 from flywheel.cli._session import Interrupted, in_factory
 from flywheel.concurrency import task_group
+from flywheel.errors import Exit
 from flywheel.factory.context import Factory
 from flywheel.factory.wave.options import Options, Tally
 from flywheel.factory.wave.run import run_wave
@@ -52,7 +53,8 @@ def _show_forecast(forecast: Forecast, tally: Tally, as_json: bool) -> int:
         show_json(forecast_document(forecast, tally))
     else:
         progress(forecast_text(forecast, tally))
-    return max((end.code for end in tally.ends.values()), default=0)
+    unfit = [Exit.REFUSED for host in tally.hosts if not host.is_fit]
+    return max((*unfit, *(end.code for end in tally.ends.values())), default=0)
 
 
 def _milestones_only(line: str) -> None:

@@ -1,6 +1,7 @@
 """Checkpoints: a unit's unfinished work, kept under refs of flywheel's own."""
 
 import os
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -21,7 +22,9 @@ class Checkpoint:
     taken_at: str
 
 
-async def keep_checkpointing(factory: Factory, task: str, attempt: str) -> None:
+async def keep_checkpointing(
+    factory: Factory, task: str, attempt: str, fetch: Callable[[], Awaitable[None]] | None = None
+) -> None:
     """Until cancelled, checkpoint a running attempt in a tree of ours whenever it has changed."""
     every, kept = factory.config.limits.checkpoint_every, ""
     site = factory.trees.site_of(task)
@@ -29,6 +32,8 @@ async def keep_checkpointing(factory: Factory, task: str, attempt: str) -> None:
         await anyio.sleep(every)
         # The agent is changing the tree under us; what fails now is tried again next time.
         with suppress(FlywheelError, OSError):
+            if fetch:  # the work from its host
+                await fetch()
             work = await survey(factory, task, site)
             if work.own and work.snapshot.tree != kept:
                 await checkpoint(factory, task, attempt, work)

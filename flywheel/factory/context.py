@@ -5,8 +5,10 @@ from collections.abc import AsyncIterator, Callable, Iterable, Iterator
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from itertools import groupby
+from typing import TYPE_CHECKING
 
 import anyio
+from anyio.abc import TaskGroup
 from msgspec.structs import replace
 
 from flywheel import config as configuration
@@ -23,6 +25,9 @@ from flywheel.protocol.groups import groups
 from flywheel.protocol.history import History
 from flywheel.repo import Repository, held_by_git
 from flywheel.runtime import MARK, Claims, Leases, LocalHost, Tether, tethered
+
+if TYPE_CHECKING:
+    from flywheel.factory.remote.fleet import Fleet
 
 _PROJECT_EVERY = 10  # seconds between refreshes of state.json in a long command
 
@@ -54,11 +59,13 @@ class Factory:
     claims: Claims
     tether: Tether
     trees: Pool
+    services: TaskGroup  # for tasks that last as long as the factory is open
     session: str  # the lead's; may be empty
     say: Callable[[str], None] = _ignore  # the protocol's progress lines
     warn: Callable[[str], None] = _ignore
     activity: dict[str, Activity] = field(default_factory=dict)
     new_waves: list[WaveRecord] = field(default_factory=list)  # yet to record a step
+    fleet: "Fleet | None" = None  # once a command needs other machines
 
     @property
     def state(self) -> State:
@@ -152,6 +159,7 @@ async def open_factory(
                 claims=claims,
                 tether=tether,
                 trees=Pool(paths, config, repo, ledger, claims),
+                services=services,
                 session=session or os.environ.get("FLYWHEEL_SESSION", ""),
                 say=say,
                 warn=warn,
@@ -161,6 +169,10 @@ async def open_factory(
             if project:
                 await services.start(_keep_projections, factory)
             yield factory
+            if config.hosts and ledger.appends:
+                from flywheel.factory.remote.fleet import fleet_of
+
+                await fleet_of(factory).tidy()
 
 
 async def _keep_projections(factory: Factory, *, task_status: anyio.abc.TaskStatus[None]) -> None:

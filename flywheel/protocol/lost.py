@@ -4,11 +4,18 @@ from flywheel.ledger import SECOND, Event, format_ts, parse_ts
 
 DIED = "the agent died unwatched, with no exit status"
 LEFT = "stopped along with the command that had taken it over"
+HOST_LEFT = "its host was given up"
 
 
 def died(finished: Event) -> bool:
     """Whether it was cut off by accident, and not by a Ctrl-C to the command that ran it."""
-    return finished.reason == "interrupted" and (DIED in finished.note or LEFT in finished.note)
+    causes = (DIED, LEFT, HOST_LEFT)
+    return finished.reason == "interrupted" and any(cause in finished.note for cause in causes)
+
+
+def host_left(event: Event) -> bool:
+    """Whether it ends an attempt whose agent, and session, are out of reach."""
+    return (event.kind, event.reason) == ("finished", "interrupted") and HOST_LEFT in event.note
 
 
 def abandoned(

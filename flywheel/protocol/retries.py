@@ -6,8 +6,10 @@ from flywheel.config import Limits
 from flywheel.ledger import Event
 from flywheel.protocol import history as past
 from flywheel.protocol.history import History
+from flywheel.protocol.lost import host_left
 from flywheel.protocol.pauses import LIMITED, limits_in_a_row
 
+_HOSTS_TRIED = 5  # machines of a pool come and go, through no fault of the unit's
 _LOGIN = re.compile(
     r"(?:^|; |status:? |error: )401\b|failed to authenticate|not logged in|run /login",
     re.IGNORECASE,
@@ -34,8 +36,10 @@ def has_another_chance(ending: Event, recent: History, limits: Limits) -> bool:
         return limits_in_a_row(recent) <= limits.rate_limit_retries
     if ending.reason == "suspended":
         return True  # the dispatch waits for the thaw, or is refused
+    if host_left(ending):
+        return sum(map(host_left, recent)) < _HOSTS_TRIED
     if _was_cut_off(ending):
-        return sum(map(_was_cut_off, recent)) <= 1
+        return sum(_was_cut_off(event) and not host_left(event) for event in recent) <= 1
     allowed = {"stalled": 1, "error": limits.provider_error_retries}.get(ending.reason, 0)
     alike = sum(e.kind == "finished" and e.reason == ending.reason for e in recent)
     return alike <= allowed and not login_refused(ending)

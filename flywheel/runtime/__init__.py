@@ -1,7 +1,7 @@
 """Commands under supervision, on a host. Output goes to files, so a command outlives flywheel."""
 
 from flywheel.runtime._claims import Claims
-from flywheel.runtime._commands import Ran, run_command
+from flywheel.runtime._commands import Ran, keep_log, run_command
 from flywheel.runtime._hosts import (
     Host,
     HostGone,
@@ -36,6 +36,7 @@ __all__ = [
     "Stop",
     "Tether",
     "Unreachable",
+    "keep_log",
     "open_group",
     "reset",
     "run_command",

@@ -68,8 +68,12 @@ async def run_command(
         duration_ms = round((time.monotonic() - began) * 1000)
     finally:
         await host.forget(job)
-    digest = await work_through(raw.stat().st_size, partial(_copy_masked, raw, log))
-    return Ran(rc, duration_ms, limit.cancelled_caught, log, digest)
+    return Ran(rc, duration_ms, limit.cancelled_caught, log, await keep_log(raw, log))
+
+
+async def keep_log(raw: Path, log: Path) -> str:
+    """Copy a command's output without its secrets. Returns the copy's SHA-256."""
+    return await work_through(raw.stat().st_size, partial(_copy_masked, raw, log))
 
 
 def _copy_masked(raw: Path, log: Path) -> str:

@@ -89,3 +89,4 @@ class Ending(Struct, frozen=True, kw_only=True):
     note: str = ""
     stderr: str = ""  # its head
     changed: tuple[str, ...] = ()  # tree-relative paths changed since dispatch
+    utc_offset: int | None = None  # seconds, of the agent's machine if that is another

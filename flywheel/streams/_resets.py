@@ -7,7 +7,7 @@ not understand whole gives no time at all: backing off is cheap, and a wrong tim
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, date, datetime, time, timedelta, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 
 from flywheel.ledger import SECOND
 from flywheel.streams._observations import Result
@@ -40,14 +40,15 @@ _MOMENT = rf"""(?x) {_CUE.replace(" ", "[ ]")} (?:(?:at|on|after)\ )?
       | \ ?(?P<abbreviation>(?-i:Z|[A-Z]{{2,4}}T|UTC|[ECMP]T))\b )?"""
 
 
-def reset_time(result: Result, now: int) -> int | None:
+def reset_time(result: Result, now: int, utc_offset: int | None = None) -> int | None:
     """Nanoseconds since the epoch, after `now`. Structured times beat words.
 
-    A time of day with no zone is this machine's.
+    A time of day with no zone is that of the agent's machine: this one, or one at `utc_offset`.
     """
+    own = None if utc_offset is None else timezone(timedelta(seconds=utc_offset))
     seconds = now / SECOND
     text = " ".join(f"{result.message[:_READ]} ; {result.body[:_READ]}".split())
-    for reset in (*_stated(result.headers, text, seconds), *_worded(text, seconds)):
+    for reset in (*_stated(result.headers, text, seconds), *_worded(text, seconds, own)):
         if seconds < reset <= seconds + _FURTHEST:
             return round(reset * 1000) * (SECOND // 1000)
     return None
@@ -74,14 +75,15 @@ def _epoch(digits: str) -> float:
     return number / 1000 if number > 1e11 else number
 
 
-def _worded(text: str, now: float) -> Iterator[float]:
+def _worded(text: str, now: float, own: tzinfo | None) -> Iterator[float]:
     if found := re.search(_DELAY, text, _FLAGS):
         yield now + sum(_span(*term) for term in re.findall(_TERM, found[1], _FLAGS))
     if not (found := re.search(_MOMENT, text, _FLAGS)):
         return
     try:
         zone = _zone(found)
-        reset = min((at for at in _readings(found, zone, now) if at > now - _JUST_NOW), default=0.0)
+        readings = _readings(found, zone or own, now)
+        reset = min((at for at in readings if at > now - _JUST_NOW), default=0.0)
     except (ValueError, KeyError, OSError, OverflowError):  # no such zone, date or time
         return
     if not zone and (window := re.search(_WINDOW, text, _FLAGS)):

@@ -52,7 +52,7 @@ def judge(
             return Verdict("start-failed", rc, complaint or "the agent ended without a reply")
         return Verdict("error", rc, f"the agent ended without a result: {complaint}".rstrip(": "))
     if result.reason == "rate-limited":
-        return _rate_limited(rc, result, limit, ending.now)
+        return _rate_limited(rc, result, limit, ending)
     if result.reason != "stop":
         return Verdict(result.reason, rc, result.message or complaint)
     if abandoned:
@@ -61,13 +61,13 @@ def judge(
     return Verdict("stop", rc)
 
 
-def _rate_limited(rc: int | None, result: Result, limit: Limit | None, now: int) -> Verdict:
+def _rate_limited(rc: int | None, result: Result, limit: Limit | None, ending: Ending) -> Verdict:
     message = result.message
     # A busy server also answers 429, and that is no reason to wait out a window with room in it.
     reset_at = ""
     if limit and (limit.rejected or "reset" in message):
         reset_at = format_ts(limit.resets_at)
-    elif reset := reset_time(result, now):
+    elif reset := reset_time(result, ending.now, ending.utc_offset):
         reset_at = format_ts(reset)
     when = stated[1] if (stated := _RESETS.search(message)) else reset_at
     return Verdict("rate-limited", rc, f"limit resets {when}" if when else message, reset_at)

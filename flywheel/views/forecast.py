@@ -10,6 +10,7 @@ def forecast_document(forecast: Forecast, tally: Tally) -> dict[str, object]:
         "overlaps": forecast.overlaps,
         "critical_path": forecast.critical_path,
         "held": tally.ends,
+        **({"hosts": tally.hosts} if tally.hosts else {}),
     }
 
 
@@ -19,6 +20,10 @@ def forecast_text(forecast: Forecast, tally: Tally) -> str:
     lines.append("Overlaps (these take turns):" if forecast.overlaps else "Overlaps: none")
     lines += (f"  {' and '.join(o.tasks)}: {o.rule} {o.on}" for o in forecast.overlaps)
     lines.append(f"Critical path: {' -> '.join(forecast.critical_path) or 'none'}")
+    lines += ["Hosts:"] * bool(tally.hosts)
+    for host in tally.hosts:
+        lines.append(f"  {host.name}: {'ok' if host.is_fit else 'NOT FIT'}: {host.detail}")
+        lines += [f"    fix: {host.fix}"] * bool(host.fix)
     if tally.ends:
         lines.append("Would not run:")
         lines += (f"  {task}: {end.cause}\n    fix: {end.fix}" for task, end in tally.ends.items())

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import anyio
 from msgspec.structs import replace
@@ -27,6 +28,9 @@ from flywheel.protocol.owns import is_bookkeeping
 from flywheel.protocol.readings import some
 from flywheel.runtime import Stop, supervise
 from flywheel.streams import Ending, Transcript
+
+if TYPE_CHECKING:
+    from flywheel.factory.remote.relay import Relay
 
 
 @dataclass(frozen=True)
@@ -56,18 +60,38 @@ async def attend(
             )
         return Attended(lost)
 
-    recorder = _Recorder(factory, manifest)
+    see_through = partial(_see_through, factory, dispatched, manifest, restart_silent, if_cancelled)
+    if manifest.away:
+        from flywheel.factory.remote.relay import relayed
+
+        async with relayed(factory, manifest) as relay:
+            return await see_through(relay)
+    return await see_through(None)
+
+
+async def _see_through(
+    factory: Factory,
+    dispatched: Event,
+    manifest: Manifest,
+    restart_silent: bool,
+    if_cancelled: str,
+    relay: "Relay | None",
+) -> Attended:
+    task, host = dispatched.task, relay or factory.host
+    recorder = _Recorder(factory, manifest, relay)
     follow = partial(
-        supervise, factory.host, manifest.job, recorder.transcript, manifest.limits, recorder.record
+        supervise, host, manifest.job, recorder.transcript, manifest.limits, recorder.record
     )
+    follow = partial(follow, relay.back_at) if relay else follow
     with factory.leases.hold(task, dispatched.attempt, dispatched.path):
         rc, stop = None, Stop("interrupted")
         with suppress(anyio.get_cancelled_exc_class()):  # it comes again, after the record
             async with task_group() as meanwhile:
-                meanwhile.start_soon(keep_checkpointing, factory, task, dispatched.attempt)
+                fetch = relay.refresh if relay else None
+                meanwhile.start_soon(keep_checkpointing, factory, task, dispatched.attempt, fetch)
                 try:
                     rc, stop = await with_restarts(
-                        factory, manifest, follow, after_silence=restart_silent
+                        factory, manifest, follow, after_silence=restart_silent, host=host
                     )
                 except FileNotFoundError as error:
                     rc, stop = None, Stop("start-failed", str(error))
@@ -76,6 +100,7 @@ async def attend(
     if stop == Stop("interrupted"):
         stop = stop._replace(note=if_cancelled)
     with anyio.CancelScope(shield=True):
+        stop = await relay.bring_back(stop) if relay else stop
         attended = await recorder.finish(rc, stop)
     await anyio.lowlevel.checkpoint_if_cancelled()
     return attended
@@ -84,8 +109,8 @@ async def attend(
 class _Recorder:
     """Turns an attempt's stream into the events that the ledger does not have yet."""
 
-    def __init__(self, factory: Factory, manifest: Manifest) -> None:
-        self._factory, self._manifest = factory, manifest
+    def __init__(self, factory: Factory, manifest: Manifest, relay: "Relay | None") -> None:
+        self._factory, self._manifest, self._relay = factory, manifest, relay
         self._task, self._attempt = manifest.context.task, manifest.context.attempt
         self.transcript = Transcript(manifest.context, mask=factory.ledger.mask)
         recorded = past.since(factory.history(self._task), "dispatched")
@@ -109,7 +134,7 @@ class _Recorder:
         changed: tuple[str, ...] = ()
         try:
             site = await self._factory.trees.kept_by(self._task)
-            git = await self._look_at_git(site)
+            git = self._relay.git if self._relay else await self._look_at_git(site)
             work, changed = await self._look_at_tree(site)
         except (FlywheelError, OSError) as error:
             trouble = f"cannot read the tree: {error}"
@@ -121,6 +146,7 @@ class _Recorder:
                 note=stop.note,
                 stderr=logs.head(Path(self._manifest.job.errors)),
                 changed=changed,
+                utc_offset=self._relay.utc_offset if self._relay else None,
             )
         )
         at = next(index for index, event in enumerate(events) if event.kind == "finished")

@@ -27,13 +27,19 @@ def program_of(factory: Factory, worker: Worker) -> tuple[str, ...]:
     return (str(factory.paths.root / program) if "/" in program else program, *args)
 
 
-def require_agent(factory: Factory, worker: Worker) -> None:
+def require_agent(factory: Factory, worker: Worker, *, is_here: bool = True) -> None:
+    """`is_here` says that it runs on this machine whatever `hosts` says, as a reviewer does."""
     if factory.config.worker_policy.deny and not streams.adapter(worker.adapter).enforces_denials:
         raise FlywheelError(
             f"worker_policy.deny is set but the {worker.adapter} adapter cannot enforce a command"
             " deny list",
             fix="use a claude or opencode worker",
         )
+    if not factory.config.hosts or is_here:  # a host is asked when it is chosen
+        require_program(factory, worker)
+
+
+def require_program(factory: Factory, worker: Worker) -> None:
     program = program_of(factory, worker)[0]
     if not shutil.which(program):
         raise FlywheelError(
@@ -62,7 +68,7 @@ def model_is_available(factory: Factory, draft: Draft) -> None:
 
 
 async def agent_is_there(factory: Factory, draft: Draft) -> None:
-    require_agent(factory, draft.worker)
+    require_agent(factory, draft.worker, is_here=not draft.request.worktree)
 
 
 async def base_needs_a_new_tree(factory: Factory, draft: Draft) -> None:

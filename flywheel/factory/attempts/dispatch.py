@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -40,7 +41,13 @@ async def dispatch(factory: Factory, request: Request) -> None:
         await clear_the_way(factory)
         _check(factory, attempt)  # again under the lock; this spares a doomed attempt its setup
         async with _site(factory, attempt) as (site, base, is_new):
-            await _dispatch_to(factory, attempt, site, base, is_new)
+            to = partial(_dispatch_to, factory, base=base)
+            if factory.config.hosts or any(event.host for event in factory.history(request.task)):
+                from flywheel.factory.remote.units import dispatch_on_a_host
+
+                await dispatch_on_a_host(factory, attempt, site, base, to, is_new=is_new)
+            else:
+                await to(attempt, site, is_new)
     except Refusal as refusal:
         await _record_refusal(factory, request.task, refusal)
         raise
@@ -119,17 +126,19 @@ async def _require_base_in(factory: Factory, attempt: Draft, site: Site) -> None
 
 
 async def _dispatch_to(
-    factory: Factory, attempt: Draft, site: Site, base: str, is_new: bool
+    factory: Factory, attempt: Draft, site: Site, is_new: bool, *, base: str
 ) -> None:
     paths, task, worker = factory.paths, attempt.task, attempt.worker
     was_set_up = site.is_ours and await _set_up(factory, attempt, site, base)
+    if was_set_up and site.mirror:
+        await site.mirror.pull()
     before, baseline = (base, {}) if is_new and not was_set_up else await dirt(factory, site)
 
     git = await git_state(factory, site, is_clean=is_new and not was_set_up)
     snapshot, kept = _prompt_to_keep(factory, attempt)
     try:
         files.replace(snapshot, kept)
-        write_manifest(factory, attempt, site, base=base, before=before, git=git)
+        await write_manifest(factory, attempt, site, base=base, before=before, git=git)
     except OSError as error:
         raise FlywheelError(
             f"cannot write the files of {task} {attempt.attempt}: {error}",
@@ -156,6 +165,7 @@ async def _dispatch_to(
         baseline=baseline,
         workdir="" if site.path == paths.root else str(site.path),
         slot=site.slot or 0,
+        host=site.mirror.machine.name if site.mirror else "",
         increment=attempt.request.increment,
         cause=attempt.request.cause,
     )

@@ -28,25 +28,23 @@ def guarded(factory: Factory, stem: Path) -> Environment:
     guard = factory.paths.runs / "@guard" / "git"
     settings = {"git": root.git.program, "repository": str(root.common_dir)}
     lines = (f"{name}={shlex.quote(value)}\n" for name, value in settings.items())
-    script = os.fsencode(f"#!/bin/sh\n{''.join(lines)}") + _script()
-    if not (os.access(guard, os.X_OK) and guard.read_bytes() == script):
-        files.replace(guard, script, mode=0o700)
+    whole = os.fsencode(f"#!/bin/sh\n{''.join(lines)}") + script()
+    if not (os.access(guard, os.X_OK) and guard.read_bytes() == whole):
+        files.replace(guard, whole, mode=0o700)
 
     Path(f"{stem}{_REFUSED}").unlink(missing_ok=True)
     # Made here so that it is private: it holds command lines.
     os.close(os.open(f"{stem}{_TRACE}", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600))
-    return Environment(
-        set={
-            "FLYWHEEL_GIT_GUARD": str(guard.parent),
-            "GIT_TRACE2_EVENT": f"{stem}{_TRACE}",
-            "GIT_TRACE2_EVENT_BRIEF": "1",
-        },
-        path_first=(str(guard.parent),),
-    )
+    tracing = {"GIT_TRACE2_EVENT": f"{stem}{_TRACE}", "GIT_TRACE2_EVENT_BRIEF": "1"}
+    return leading_path(str(guard.parent)) | Environment(set=tracing)
+
+
+def leading_path(folder: str) -> Environment:
+    return Environment(set={"FLYWHEEL_GIT_GUARD": folder}, path_first=(folder,))
 
 
 @cache
-def _script() -> bytes:
+def script() -> bytes:
     return Path(__file__).with_suffix(".sh").read_bytes()
 
 

@@ -30,9 +30,18 @@ class Supervised(msgspec.Struct, frozen=True):
     limits: Limits
 
 
+class Away(msgspec.Struct, frozen=True):
+    """Where an attempt runs, if not here."""
+
+    host: str
+    seat: int  # the number of its tree there
+    stem: str  # its job's, there
+
+
 class Manifest(Supervised, frozen=True):
     before: str  # the tree's contents at dispatch
     git: GitState
+    away: Away | None = None
 
 
 def load_manifest(paths: Paths, task: str, attempt: str) -> Manifest | None:
@@ -43,7 +52,7 @@ def load_manifest(paths: Paths, task: str, attempt: str) -> Manifest | None:
         return None
 
 
-def write_manifest(
+async def write_manifest(
     factory: Factory, draft: Draft, site: Site, *, base: str, before: str, git: GitState
 ) -> None:
     """Write the manifest, the agent's input, and any file that its command line names."""
@@ -60,7 +69,14 @@ def write_manifest(
     )
     lead = streams.lead_message(resume=bool(draft.session), increment=draft.request.increment)
     tools = environment(factory, site, draft.task, base)
-    job, denied = write_job(factory, worker, launch, tools, f"{lead}\n".encode() + draft.prompt)
+    prompt, away = f"{lead}\n".encode() + draft.prompt, None
+    if mirror := site.mirror:
+        from flywheel.factory.remote.launch import send_job
+
+        job, denied = await send_job(factory, mirror, worker, launch, tools, prompt)
+        away = Away(mirror.machine.name, mirror.number, str(mirror.beside(stem.name)))
+    else:
+        job, denied = write_job(factory, worker, launch, tools, prompt)
     manifest = Manifest(
         job=job,
         context=streams.Context(
@@ -68,7 +84,7 @@ def write_manifest(
             attempt=draft.attempt,
             adapter=worker.adapter,
             model=draft.model,
-            workdir=str(site.path),
+            workdir=job.cwd,
             gates=draft.header.gates,
             denied=denied,
             session=draft.session,
@@ -78,6 +94,7 @@ def write_manifest(
         limits=limits_of(factory, worker, budget, draft.request),
         before=before,
         git=git,
+        away=away,
     )
     files.replace(Path(f"{stem}.json"), msgspec.json.encode(manifest), mode=0o600)
 
@@ -121,13 +138,17 @@ def write_job(
         errors=f"{stem}.err",
         ceiling=float(factory.config.limits.attempt_timeout),
     )
-    # A ledger that was rewound gives out an attempt's number again; its old files must not count.
-    for suffix in (".status", ".stop", ".jsonl", ".err"):
-        Path(stem + suffix).unlink(missing_ok=True)
+    forget_files(stem)
     for path, text in command.files.items():
         files.replace(factory.paths.root / path, text, mode=0o600)
     files.replace(Path(job.input), command.preamble.encode() + prompt, mode=0o600)
     return job, command.denied
+
+
+def forget_files(stem: str) -> None:
+    """A ledger that was rewound gives out an attempt's number again; old files must not count."""
+    for suffix in (".status", ".stop", ".jsonl", ".err"):
+        Path(stem + suffix).unlink(missing_ok=True)
 
 
 def limits_of(factory: Factory, worker: Worker, budget: float, request: Request) -> Limits:

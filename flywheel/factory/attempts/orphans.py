@@ -1,16 +1,17 @@
 """Attempts in flight whose supervisor is dead."""
 
 from collections.abc import AsyncIterator, Iterator
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 
 import anyio
 
+from flywheel.errors import FlywheelError
 from flywheel.factory.attempts.attend import attend
 from flywheel.factory.attempts.lost import mark_lost
 from flywheel.factory.attempts.manifest import load_manifest
 from flywheel.factory.context import Factory
 from flywheel.ledger import Event
-from flywheel.runtime import Job, Stop, stop
+from flywheel.runtime import Job, Runner, Stop, Unreachable, stop
 
 _LOOK_EVERY = 0.2  # seconds
 
@@ -29,6 +30,16 @@ def job_of(factory: Factory, task: str) -> Job | None:
     unit = factory.state.unit(task)
     manifest = unit and unit.in_flight and load_manifest(factory.paths, task, unit.current)
     return manifest.job if manifest else None
+
+
+def _runner_of(factory: Factory, task: str) -> Runner:
+    """For a look at the job in flight. A host that does not answer is not waited for."""
+    unit = factory.state.unit(task)
+    if unit and (manifest := load_manifest(factory.paths, task, unit.current)) and manifest.away:
+        from flywheel.factory.remote.relay import Relay
+
+        return Relay(factory, manifest, is_patient=False)
+    return factory.host
 
 
 @contextmanager
@@ -69,7 +80,10 @@ async def close_if_over(factory: Factory, task: str) -> Event | None:
             return None
         if not (job := job_of(factory, task)):
             return await mark_lost(factory, task)
-        status = await factory.host.status(job)
+        try:
+            status = await _runner_of(factory, task).status(job)
+        except FlywheelError:
+            return None  # there is no telling; the unit's own command waits for its host
         if status.alive or not status.started:
             return None
         await factory.tether.clear_up_after_the_dead()
@@ -87,9 +101,16 @@ async def stop_agent(factory: Factory, task: str, decision: Stop) -> None:
     """Stop the unit's agent, whoever supervises it, and record that if nobody does."""
     if not (job := job_of(factory, task)):
         return
-    status = await factory.host.status(job)
-    if status.alive or not status.started:
-        await stop(factory.host, job, decision)
+    host, is_over = _runner_of(factory, task), False
+    with suppress(Unreachable):
+        status = await host.status(job)
+        is_over = status.started and not status.alive
+    try:
+        if not is_over:
+            await stop(host, job, decision)
+    except Unreachable as error:  # the decision is on disk, for whoever next reaches the host
+        factory.warn(f"{task} is stopped when its host is next reached: {error.problem}")
+        return
     with taking_over(factory, task) as ours:
         if ours and job_of(factory, task):
             await attend(factory, task)

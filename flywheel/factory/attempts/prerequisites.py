@@ -28,7 +28,7 @@ async def variables_are_set(factory: Factory, draft: Draft) -> None:
 async def gates_are_commands(factory: Factory, draft: Draft) -> None:
     config, header = factory.config, draft.header
     checkout = Checkout(draft.request.workdir or factory.paths.root, [])
-    may_be_installed = bool(config.worktree.setup or header.needs_state)
+    may_be_installed = bool(config.worktree.setup or header.needs_state or config.hosts)
     for gate in header.gates:
         if problem := gate_word_problem(
             gate, config, lambda word: may_be_installed or checkout.is_command(word)

@@ -11,7 +11,7 @@ import anyio
 from flywheel import streams
 from flywheel.factory.attempts.manifest import Supervised
 from flywheel.factory.context import Factory
-from flywheel.runtime import Job, Stop, reset
+from flywheel.runtime import Job, Runner, Stop, reset
 
 Outcome = tuple[int | None, Stop]
 
@@ -27,25 +27,26 @@ async def with_restarts(
     supervise: Callable[[], Awaitable[Outcome]],
     *,
     after_silence: bool,
+    host: Runner | None = None,
 ) -> Outcome:
     """Call `supervise` until the agent has really started, or has had its chances.
 
     A silent start takes the whole start timeout to find out, so it gets one more at most.
     Like `supervise`, this returns when it is cancelled.
     """
-    job, starts = manifest.job, 1
+    host, job, starts = host or factory.host, manifest.job, 1
     rc, stop = await supervise()
     for pause in PAUSES if streams.adapter(manifest.context.adapter).is_agent else ():
         hung = stop.reason == "silent" and after_silence
         failed = not stop.reason and 0 < (rc or 0) < _CANNOT_RUN
-        if not (hung or failed) or await factory.host.read(job, 0):
+        if not (hung or failed) or await host.read(job, 0):
             break
         after_silence &= not hung
         try:
             await anyio.sleep(pause)
-            await _start_alone(factory, job)
+            await _start_alone(factory, host, job)
         except anyio.get_cancelled_exc_class():
-            if await _has_ended(factory, job):
+            if await _has_ended(host, job):
                 break
         starts += 1
         rc, stop = await supervise()
@@ -54,21 +55,21 @@ async def with_restarts(
     return rc, stop
 
 
-async def _start_alone(factory: Factory, job: Job) -> None:
+async def _start_alone(factory: Factory, host: Runner, job: Job) -> None:
     while True:
         with factory.claims.claim("restart") as ours:
             if ours:
                 with anyio.CancelScope(shield=True):
-                    await reset(factory.host, job)
-                    await factory.host.start(job)
+                    await reset(host, job)
+                    await host.start(job)
                 with anyio.move_on_after(_ALONE_FOR):
-                    await factory.host.wait(job, 0)
+                    await host.wait(job, 0)
                 return
         await anyio.sleep(_LOOK_EVERY)
 
 
-async def _has_ended(factory: Factory, job: Job) -> bool:
+async def _has_ended(host: Runner, job: Job) -> bool:
     """And left nothing to follow."""
     with anyio.CancelScope(shield=True):
-        status, output = await factory.host.status(job), await factory.host.read(job, 0)
+        status, output = await host.status(job), await host.read(job, 0)
     return not status.alive and not output

@@ -119,9 +119,12 @@ class Bench:
 
     async def _undo_changes(self) -> list[str]:
         """The measured files that differ after a gate. In a person's tree they stay changed."""
-        modified, self.litter = await self.site.tree.drift(self.snapshot)
-        if modified and self.site.is_ours:
-            await self.site.tree.restore(modified, self.snapshot)
+        if self.site.mirror:  # its litter goes when it is next brought up to date
+            modified = await self.site.mirror.undo_changes()
+        else:
+            modified, self.litter = await self.site.tree.drift(self.snapshot)
+            if modified and self.site.is_ours:
+                await self.site.tree.restore(modified, self.snapshot)
         paths = (name.decode(errors="backslashreplace") for name in modified)
         return [path for path in paths if not self.by_others(path)]
 
@@ -163,4 +166,5 @@ def reading(
         commit=commit,
         workdir=recorded(factory, site.path),
         persona="supervisor",
+        host=site.mirror.machine.name if site.mirror else "",
     )

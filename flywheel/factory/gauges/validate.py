@@ -22,6 +22,7 @@ from flywheel.protocol import history as past
 from flywheel.protocol.owns import covers, is_bookkeeping
 from flywheel.protocol.passes import quiet_commands
 from flywheel.protocol.readings import Readings, gates_of
+from flywheel.runtime import HostGone
 
 
 @dataclass(frozen=True)
@@ -75,6 +76,29 @@ async def _measure(
     note: str = "",
     drift: str = "",
 ) -> Validation:
+    """On the host where the unit's tree was set up, or here if that is gone."""
+    sent = past.last(factory.history(task), "dispatched")
+    if ran_elsewhere := bool(work.site.is_ours and sent and sent.host):
+        from flywheel.factory.remote.units import on_its_host
+
+        try:
+            there = await on_its_host(factory, task, work)
+            return await _read(factory, task, there, gates, note, drift)
+        except HostGone as gone:
+            factory.warn(f"{task} is measured on this machine: {gone.problem}")
+    return await _read(factory, task, work, gates, note, drift, set_up=ran_elsewhere)
+
+
+async def _read(
+    factory: Factory,
+    task: str,
+    work: Work,
+    gates: dict[str, str],
+    note: str,
+    drift: str,
+    *,
+    set_up: bool = False,
+) -> Validation:
     site, unit, header = work.site, factory.state.unit(task), factory.header(task)
     attempt, head = unit.current if unit else "", await site.tree.head()
     template = reading(factory, site, task=task, attempt=attempt, tree=work.tree, commit=head)
@@ -96,7 +120,7 @@ async def _measure(
     async with open_bench(factory, site, work.snapshot, template, base=work.base) as bench:
         if not site.is_ours:
             bench.by_others = by_others
-        if await is_outdated(factory, site, header, work.base, work.snapshot.tree):
+        if set_up or await is_outdated(factory, site, header, work.base, work.snapshot.tree):
             await bench.set_up_again(header)
         for gate, command in gates.items():
             if activity := factory.activity.get(task):

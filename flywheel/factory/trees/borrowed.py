@@ -19,7 +19,7 @@ _NEVER_OFFERED = {
 
 def link(root: Path, tree: Worktree, name: str) -> None:
     """Whatever the tree already has at `name` is left alone."""
-    source, target = _ends(root, tree, name)
+    source, target = ends(root, tree, name)
     if not os.path.lexists(target):
         _note(tree, name)
         target.parent.mkdir(parents=True, exist_ok=True)
@@ -27,12 +27,8 @@ def link(root: Path, tree: Worktree, name: str) -> None:
 
 
 async def copy(root: Path, tree: Worktree, name: str) -> None:
-    source, target = _ends(root, tree, name)
-    if await tree.git.fields("ls-files", "-z", "--", name):
-        raise FlywheelError(
-            f"git tracks {name}, so a copy would overwrite committed content",
-            fix="commit your change to it, or name only the ignored files",
-        )
+    source, target = ends(root, tree, name)
+    await require_untracked(tree, name)
     _note(tree, name)
     tree.remove([os.fsencode(name)])
     target.parent.mkdir(parents=True, exist_ok=True)
@@ -40,6 +36,14 @@ async def copy(root: Path, tree: Worktree, name: str) -> None:
         shutil.copytree(source, target, symlinks=True)
     else:
         shutil.copy2(source, target)
+
+
+async def require_untracked(tree: Worktree, name: str) -> None:
+    if await tree.git.fields("ls-files", "-z", "--", name):
+        raise FlywheelError(
+            f"git tracks {name}, so a copy would overwrite committed content",
+            fix="commit your change to it, or name only the ignored files",
+        )
 
 
 def give_back(tree: Worktree) -> None:
@@ -79,7 +83,8 @@ async def worth_carrying(repo: Repository, tree: Path, carried: Iterable[str]) -
     return offered
 
 
-def _ends(root: Path, tree: Worktree, name: str) -> tuple[Path, Path]:
+def ends(root: Path, tree: Worktree, name: str) -> tuple[Path, Path]:
+    """Where `name` comes from and goes to. Raises if it cannot."""
     if not _is_inside(tree, name):
         raise FlywheelError(
             f"{name} is not a path inside the tree",

@@ -26,6 +26,8 @@ def environment(factory: Factory, site: Site, task: str, base: str) -> Environme
         "FLYWHEEL_WORKTREE": str(site.path),
         "FLYWHEEL_SLOT": str(site.slot if site.is_ours else _guest_slot(factory, site)),
     }
+    if site.mirror:
+        return site.mirror.environment(variables)
     # Python trusts bytecode by its source's size and second; the queue can try two commits in one.
     defaults = {"PYTHONDONTWRITEBYTECODE": "1"} if site.slot == 0 else {}
     common = Environment(set=variables, defaults=defaults, unset=REPOSITORY_VARIABLES)
@@ -54,12 +56,11 @@ async def run_in(
 ) -> Ran:
     """Run a shell command in a tree. Commands in one of our trees, or for one unit, take turns."""
     owner = f"@slot-{site.slot}" if site.is_ours else task
-    return await run_command(
-        factory.host,
+    run = site.mirror.run if site.mirror else partial(run_command, factory.host, cwd=site.path)
+    return await run(
         command,
         stem=factory.paths.run(owner, "command"),
         log=log,
-        cwd=site.path,
         environment=environment(factory, site, task, base),
         timeout=timeout,
     )
@@ -74,7 +75,12 @@ async def prepare(
     """
     log = factory.paths.run(f"@slot-{site.slot}", "setup", ".log")
     timeout = factory.config.worktree.setup_timeout
-    return await Preparation(
+    kind = Preparation
+    if site.mirror:
+        from flywheel.factory.remote.setup import FarPreparation
+
+        kind = FarPreparation
+    return await kind(
         factory,
         site,
         headers,

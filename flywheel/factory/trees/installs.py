@@ -86,7 +86,7 @@ class Installed:
         return (
             command in self._record.inputs
             and all(os.path.lexists(self._tree.path / name) for name in self.products)
-            and self._record.inputs[command] == await self._digest(command)
+            and self._record.inputs[command] == await digest_of_manifests(self._tree, command)
         )
 
     async def begin(self) -> set[str]:
@@ -95,7 +95,7 @@ class Installed:
         return await self._untracked() - self.products
 
     async def finish(self, command: str, others: set[str]) -> None:
-        digest = await self._digest(command)
+        digest = await digest_of_manifests(self._tree, command)
         # Two installs of the same manifests do not outdate each other.
         inputs = {old: value for old, value in self._record.inputs.items() if value == digest}
         self._record = _Record(inputs | {command: digest}, await self._untracked() - others)
@@ -112,12 +112,14 @@ class Installed:
         shown = (name.decode(errors="replace").rstrip("/") for name in names)
         return {name for name in shown if not name.endswith("__pycache__")}
 
-    async def _digest(self, command: str) -> str:
-        compiled = _COMPILED if re.search(r"\b(pip|uv|poetry) ", command) else ()
-        listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
-        digest = sha256()
-        for name in sorted(map(os.fsdecode, await self._tree.git.fields(*listing))):
-            if is_manifest(name) or name.endswith(compiled):
-                if (path := self._tree.path / name).is_file():
-                    digest.update(os.fsencode(name) + sha256(path.read_bytes()).digest())
-        return digest.hexdigest()
+
+async def digest_of_manifests(tree: Worktree, command: str) -> str:
+    """Of all that decides what `command` installs."""
+    compiled = _COMPILED if re.search(r"\b(pip|uv|poetry) ", command) else ()
+    listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+    digest = sha256()
+    for name in sorted(map(os.fsdecode, await tree.git.fields(*listing))):
+        if is_manifest(name) or name.endswith(compiled):
+            if (path := tree.path / name).is_file():
+                digest.update(os.fsencode(name) + sha256(path.read_bytes()).digest())
+    return digest.hexdigest()

@@ -12,6 +12,7 @@ from functools import cached_property
 from hashlib import sha256
 from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import anyio
 
@@ -26,6 +27,9 @@ from flywheel.protocol import history as past
 from flywheel.repo import GitError, Repository, Worktree
 from flywheel.runtime import Claims
 
+if TYPE_CHECKING:
+    from flywheel.factory.remote.mirror import Mirror
+
 
 @dataclass(frozen=True)
 class Site:
@@ -33,6 +37,7 @@ class Site:
 
     tree: Worktree
     slot: int | None = None
+    mirror: "Mirror | None" = None  # where its commands run, if not here
 
     @property
     def path(self) -> Path:

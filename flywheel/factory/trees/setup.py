@@ -22,7 +22,7 @@ from flywheel.factory.trees.installs import (
 from flywheel.factory.trees.pool import Site
 from flywheel.ledger import Event, Header
 from flywheel.protocol.readings import some
-from flywheel.runtime import Environment, Ran
+from flywheel.runtime import Environment, HostGone, Ran, Unreachable
 
 _CHANGE_SETUP = "repair it, or change it with `flywheel config set worktree.setup COMMAND`"
 _FIX = "\n  fix: "
@@ -51,10 +51,18 @@ async def is_outdated(factory: Factory, site: Site, header: Header, base: str, t
     setup = factory.config.worktree.setup
     if not site.is_ours or not (setup or header.needs_state_install):
         return False
-    if is_install(setup) and not await Installed(site.tree).is_current(setup):
+    if is_install(setup) and not await _is_installed(site, setup):
         return True
     is_covered = is_install(setup) and not header.needs_state_install
     return not is_covered and await changes_a_manifest(factory, base, tree)
+
+
+async def _is_installed(site: Site, command: str) -> bool:
+    if site.mirror:
+        from flywheel.factory.remote.setup import is_installed
+
+        return await is_installed(site.mirror, command)
+    return await Installed(site.tree).is_current(command)
 
 
 async def drop_traces(factory: Factory, site: Site, *, since: int, base: str, commit: str) -> None:
@@ -86,6 +94,8 @@ async def drop_traces(factory: Factory, site: Site, *, since: int, base: str, co
 
 
 class Preparation:
+    """The public methods are the steps that a host carries out in its own way."""
+
     def __init__(
         self,
         factory: Factory,
@@ -105,28 +115,59 @@ class Preparation:
         blank = self.event
         try:
             await self._steps()
+        except (HostGone, Unreachable):
+            raise  # no fault of the setup's
         except (FlywheelError, OSError) as error:
             reason, _, detail = str(error).partition("\n")
             return replace(self.event, reason=reason, note=detail)
         return None if self.event == blank else self.event
 
     async def _steps(self) -> None:
-        site, headers = self._site, self._headers
-        if submodules.has_any(site.path) and not await submodules.fill_from(self._root, site.path):
-            fetched = await self._run(submodules.FROM_ORIGIN)
-            _require(fetched, "fetching the submodules", "git submodule update --init --recursive")
+        headers = self._headers
+        if submodules.has_any(self._site.path):
+            await self.fill_submodules(self._run)
         installs = _distinct(path for h in headers for path in h.needs_state_install)
-        self._link(_distinct(path for h in headers for path in h.needs_state_link), installs)
+        await self._link(_distinct(path for h in headers for path in h.needs_state_link), installs)
         copies = (path for h in headers for path in h.needs_state_copy)
         await self._copy(_distinct([*copies, *self._settings.carry]))
         if installs:
             await self._install_offline(installs)
         if self._settings.setup:
             await self._set_up(self._settings.setup)
-        await self._check_imports()
+        await self.check_imports()
 
-    def _link(self, names: Sequence[str], installs: Sequence[str]) -> None:
+    async def fill_submodules(self, run: Callable[[str], Awaitable[Ran]]) -> None:
+        if not await submodules.fill_from(self._root, self._site.path):
+            fetched = await run(submodules.FROM_ORIGIN)
+            _require(fetched, "fetching the submodules", "git submodule update --init --recursive")
+
+    async def link(self, name: str) -> tuple[str, ...]:
+        """Returns the entries that lead back to the root's own code."""
+        borrowed.link(self._root, self._site.tree, name)
+        return tuple(borrowed.escapes(self._root, self._site.tree, name))
+
+    async def copy(self, name: str) -> None:
         tree = self._site.tree
+        await borrowed.copy(self._root, tree, name)
+        if await tree.git.fields("ls-files", "-z", "-o", "--exclude-standard", "--", name):
+            self._warn(f"needs-state copy {name} is not git-ignored in the worktree")
+
+    async def lacks_a_folder(self, names: Sequence[str]) -> bool:
+        return not all((self._site.path / name).is_dir() for name in names)
+
+    async def find_script(self, name: str) -> str:
+        return str(self._root / name)
+
+    @property
+    def has_venv(self) -> bool:
+        return (self._site.path / ".venv").exists()
+
+    @property
+    def inherits_a_venv(self) -> bool:
+        active = os.environ.get("VIRTUAL_ENV")
+        return bool(active and not Path(active).resolve().is_relative_to(self._root))
+
+    async def _link(self, names: Sequence[str], installs: Sequence[str]) -> None:
         for name in names:
             if name in installs:
                 raise FlywheelError(
@@ -135,9 +176,9 @@ class Preparation:
                 )
             if Path(name).name in ENVIRONMENTS and is_install(self._settings.setup):
                 continue  # setup would install through the link, and gives the tree its own
-            borrowed.link(self._root, tree, name)
+            escaped = await self.link(name)
             self.event = replace(self.event, linked=(*self.event.linked, name))
-            if escaped := tuple(borrowed.escapes(self._root, tree, name)):
+            if escaped:
                 self.event = replace(self.event, escaped=self.event.escaped + escaped)
                 problem = (
                     f"needs-state link {name} holds links into the main checkout"
@@ -149,12 +190,9 @@ class Preparation:
                 self._warn(f"{problem}; {fix}")
 
     async def _copy(self, names: Sequence[str]) -> None:
-        tree = self._site.tree
         for name in names:
-            await borrowed.copy(self._root, tree, name)
+            await self.copy(name)
             self.event = replace(self.event, copied=(*self.event.copied, name))
-            if await tree.git.fields("ls-files", "-z", "-o", "--exclude-standard", "--", name):
-                self._warn(f"needs-state copy {name} is not git-ignored in the worktree")
 
     async def _install_offline(self, names: tuple[str, ...]) -> None:
         if not (found := offline_install(self._site.path)):
@@ -164,8 +202,7 @@ class Preparation:
             )
         lockfile, command = found
         self.event = replace(self.event, installed=names, install=command)
-        is_missing = not all((self._site.path / name).is_dir() for name in names)
-        if ran := await self._install(command, force=is_missing):
+        if ran := await self.install(command, force=await self.lacks_a_folder(names)):
             _require(ran, f"install `{command}`", "run it in your checkout, to fill the cache")
         else:
             self.event = replace(self.event, install=f"up to date ({lockfile})")
@@ -173,9 +210,9 @@ class Preparation:
     async def _set_up(self, setup: str) -> None:
         self.event = replace(self.event, command=setup)
         if is_install(setup):
-            ran = await self._install(setup)
+            ran = await self.install(setup)
         else:
-            ran = await self._run(self._as_run(setup))
+            ran = await self._run(self._pip_preamble(setup) + await self._with_script_found(setup))
         if not ran:
             self.event = replace(self.event, rc=0, note="up to date: no manifest has changed")
             return
@@ -183,31 +220,26 @@ class Preparation:
         slow = "give it longer with `flywheel config set worktree.setup_timeout 30m`, or repair it"
         _require(ran, f"setup `{setup}`", slow if ran.timed_out else _CHANGE_SETUP)
 
-    def _as_run(self, setup: str) -> str:
-        return self._pip_preamble(setup) + self._with_script_found(setup)
-
-    def _with_script_found(self, setup: str) -> str:
+    async def _with_script_found(self, setup: str) -> str:
         """A script that is not committed is the root's."""
         if (script := _SCRIPT.match(setup)) and ("/" in script[1] or script.start(1)):
             if not (self._site.path / script[1]).exists() and (self._root / script[1]).is_file():
-                found = shlex.quote(str(self._root / script[1]))
+                found = shlex.quote(await self.find_script(script[1]))
                 return setup[: script.start(1)] + found + setup[script.end(1) :]
         return setup
 
     def _pip_preamble(self, setup: str) -> str:
         """With no environment of its own, pip would install this tree into the user's."""
-        if "venv" in setup or (self._site.path / ".venv").exists():
+        if "venv" in setup or self.has_venv:
             return ""
         if _BARE_PIP.search(setup):
             return (
                 "python3 -m venv .venv && echo '*' >.venv/.gitignore || exit\n"
                 'export VIRTUAL_ENV="$PWD/.venv"\n'
             )
-        active = os.environ.get("VIRTUAL_ENV")
-        is_on_path = active and not Path(active).resolve().is_relative_to(self._root)
-        return 'export PIP_PYTHON="$PWD/.venv"\n' if is_on_path else ""
+        return 'export PIP_PYTHON="$PWD/.venv"\n' if self.inherits_a_venv else ""
 
-    async def _install(self, command: str, *, force: bool = False) -> Ran | None:
+    async def install(self, command: str, *, force: bool = False) -> Ran | None:
         """None if the tree already has what `command` would install."""
         tree, installed = self._site.tree, Installed(self._site.tree)
         if not force and await installed.is_current(command):
@@ -222,7 +254,7 @@ class Preparation:
             await installed.finish(command, others)
         return ran
 
-    async def _check_imports(self) -> None:
+    async def check_imports(self) -> None:
         factory, site = self._factory, self._site
         gates = [*factory.config.review.group_gates]
         gates += [gate for h in self._headers for gate in h.gates + h.live_gates]

@@ -15,24 +15,32 @@ _CD = re.compile(r"""\(?cd ((?:'[^']*'|"[^"$]*"|[\w./-])+) *&&""")
 
 def own_tools(root: Path, tree: Path, setup: str) -> Environment:
     """How the commands of `tree` must differ from those of the root checkout."""
-    folders = [tree]
-    if changes_folder := _CD.match(setup):
-        folders.insert(0, tree / "".join(shlex.split(changes_folder[1])))
+    folders = tool_folders(tree, setup)
+    venv = next((str(f / ".venv") for f in folders if (f / ".venv").is_dir()), "")
     environments, scripts = _roots_part(root, os.environ.get("PATH", ""))
-    first = [folder / name for folder in folders for name in _BINS]
     variables = {
         name: os.pathsep.join(_moved(entry, root, tree) for entry in value.split(os.pathsep))
         for name in _SEARCH_PATHS
         if (value := os.environ.get(name))
     }
-    if venv := next((f / ".venv" for f in folders if (f / ".venv").is_dir()), None):
-        variables["VIRTUAL_ENV"] = str(venv)
+    moved = tuple(_moved(entry, root, tree) for entry in scripts)
+    roots = Environment(set=variables, path_first=moved, path_without=environments)
+    return roots | tools_in(folders, venv)
+
+
+def tool_folders(tree: Path, setup: str) -> list[Path]:
+    """Where `setup` may put the tree's environments."""
+    if changes_folder := _CD.match(setup):
+        return [tree / "".join(shlex.split(changes_folder[1])), tree]
+    return [tree]
+
+
+def tools_in(folders: list[Path], venv: str) -> Environment:
     return Environment(
-        set=variables,
+        set={"VIRTUAL_ENV": venv} if venv else {},
         defaults={"PIP_REQUIRE_VIRTUALENV": "1"},
         unset=("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT"),
-        path_first=(*map(str, first), *(_moved(entry, root, tree) for entry in scripts)),
-        path_without=environments,
+        path_first=tuple(str(folder / name) for folder in folders for name in _BINS),
     )
 
 

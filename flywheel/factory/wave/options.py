@@ -11,12 +11,13 @@ from flywheel.protocol.forecast import Forecast
 from flywheel.protocol.steps import End, Policy
 
 if TYPE_CHECKING:
+    from flywheel.factory.remote.health import HostHealth
     from flywheel.factory.shipping.options import ShipOptions
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    jobs: int = 0  # running agents; 0 is the worker's `max_parallel`
+    jobs: int = 0  # running agents; 0 is the hosts' slots, or the worker's `max_parallel`
     land: bool = False
     ship: "ShipOptions | None" = None  # with `land`: through pull requests
     corrections: int = 1
@@ -49,6 +50,7 @@ class Tally:
     cost: float = 0.0
     tokens: int = 0
     forecast: Forecast | None = None  # of a dry run, whose `ends` are the units that it would hold
+    hosts: "list[HostHealth]" = field(default_factory=list)  # of a dry run
 
     @property
     def exit_code(self) -> int:

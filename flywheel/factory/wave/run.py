@@ -45,7 +45,13 @@ async def run_wave(
         await give_up_leftovers(factory)
     if not headers:
         return tally
-    jobs = options.jobs or factory.config.worker(options.worker).max_parallel
+    worker, jobs = factory.config.worker(options.worker), options.jobs
+    if factory.config.hosts:
+        from flywheel.factory.remote.health import all_slots, check_hosts
+
+        jobs = jobs or await all_slots(factory)
+        tally.hosts = await check_hosts(factory, worker) if options.dry_run else []
+    jobs = jobs or worker.max_parallel
     options = replace(
         options,
         jobs=min(jobs, factory.config.limits.per_host or jobs),
