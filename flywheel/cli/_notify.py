@@ -9,14 +9,14 @@ _PATIENCE = 60
 _STDERR = 2  # stdout may be carrying JSON
 
 
-def notify(command: str, finished: str) -> None:
-    """Run the user's shell `command` with `FLYWHEEL_FINISHED` set. Its failure only warns."""
+def notify(command: str, news: str, *, variable: str = "FLYWHEEL_FINISHED") -> None:
+    """Run the user's shell `command` with `news` in `variable`. Its failure only warns."""
     try:
         subprocess.run(
             command,
             shell=True,
             check=True,
-            env=os.environ | {"FLYWHEEL_FINISHED": finished},
+            env=os.environ | {variable: news},
             stdin=subprocess.DEVNULL,
             stdout=_STDERR,
             timeout=_PATIENCE,

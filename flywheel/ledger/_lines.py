@@ -1,7 +1,10 @@
 """Reading one file of the ledger, line by line, from where the last read ended."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from hashlib import sha256
+from mmap import PROT_READ, mmap
+from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
@@ -70,6 +73,19 @@ def scan(file: BinaryIO, offset: int, last_hash: str) -> Iterator[tuple[int, byt
         yield start, line, event
     if len(line) > MAX_LINE:
         raise damage(file, offset, f"the line is longer than {MAX_LINE >> 20} MiB")
+
+
+def last_events(path: Path, end: int, count: int) -> list[Event]:
+    """The `count` records before the offset `end`, which `scan` has reached."""
+    found: list[Event] = []
+    if end:
+        with path.open("rb") as file, mmap(file.fileno(), 0, prot=PROT_READ) as data:
+            while end and len(found) < count:
+                start = data.rfind(b"\n", 0, end - 1) + 1
+                with suppress(ValueError):  # a fragment
+                    found.append(decode(data[start:end]))
+                end = start
+    return found[::-1]
 
 
 def what_is_wrong(line: bytes, error: Exception) -> str:

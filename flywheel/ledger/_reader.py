@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from heapq import merge, nlargest
 from itertools import groupby, islice
 from pathlib import Path
 
@@ -12,11 +13,11 @@ from flywheel.ledger import _cache
 from flywheel.ledger._codec import decode
 from flywheel.ledger._events import Event
 from flywheel.ledger._layout import JOURNAL, SINGLE, is_sharded, log_files
-from flywheel.ledger._lines import damage, line_hash, scan, what_is_wrong
+from flywheel.ledger._lines import damage, last_events, line_hash, scan, what_is_wrong
 from flywheel.ledger._state import OFFSET_BITS, Folded, Record, State
 from flywheel.ledger._time import parse_ts
 
-_CACHE = "state-2.msgpack"  # the number changes with the fold
+_CACHE = "state-3.msgpack"  # the number changes with the fold
 _CHUNK = 2000  # records folded at a time
 
 
@@ -59,12 +60,34 @@ class Reader:
 
     def refresh(self, *also: str) -> State:
         """Fold in what has been appended. `also` names files to look at in any case."""
+        self._catch_up(also)
+        return self.state
+
+    def news(self) -> list[Event]:
+        """Refresh, and return what was appended. A ledger that was rewritten has no news."""
+        heard: list[Event] = []
+        return heard if self._catch_up((), heard) else []
+
+    def last(self, count: int) -> list[Event]:
+        """The newest events that have been folded in, oldest first."""
+        shards = (file for file in self._cursors if file != SINGLE)
+        latest = nlargest(count, shards, lambda file: parse_ts(self._cursors[file].last_ts) or 0)
+        single, *sharded = (
+            last_events(self.home / file, self._cursors[file].end, count)
+            for file in (SINGLE, *sorted(latest))
+        )
+        events = [*single, *merge(*sharded, key=lambda event: parse_ts(event.ts) or 0)]
+        return events[max(len(events) - count, 0) :]
+
+    def _catch_up(self, also: Iterable[str], heard: list[Event] | None = None) -> bool:
+        """False if the fold had to start over."""
         try:
-            self._read(self._suspects(also))
+            self._read(self._suspects(also), heard)
         except _Moved:
             self._start_from(None)
             self._read(log_files(self.home))
-        return self.state
+            return False
+        return True
 
     def cursor(self, file: str) -> Cursor:
         if file not in self._cursors:
@@ -113,7 +136,7 @@ class Reader:
                 named = file.read(size - start).decode(errors="replace").split()
         return dict.fromkeys([SINGLE, *named, *also])
 
-    def _read(self, suspects: Iterable[str]) -> None:
+    def _read(self, suspects: Iterable[str], heard: list[Event] | None = None) -> None:
         changed = {}
         for file in suspects:
             cursor, seen = self.cursor(file), (0, 0)
@@ -130,6 +153,8 @@ class Reader:
             records = self._in_order({file: self._cursors[file] for file in changed})
             while chunk := list(islice(records, _CHUNK)):
                 self.state.absorb(chunk)
+                if heard is not None:
+                    heard += (record.event for record in chunk)
         except BaseException:
             self._start_from(None)  # the cursors may be ahead of the fold
             self._journal_end = None

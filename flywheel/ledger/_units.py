@@ -61,6 +61,8 @@ class Unit(Struct, array_like=True, gc=False):
     workdir: str = ""  # where that attempt ran, if not in the root
     planned_at: str = ""  # the first plan
     cost: float = 0.0
+    faults: Strings = ()  # how that attempt ended badly, and what its latest readings found
+    reset_at: str = ""  # of the rate limit that ended it
     folded_to: tuple[int, int] = (-1, 0)  # the `moment` of the last event folded in
 
     @property
@@ -112,6 +114,9 @@ def fold(unit: Unit, event: Event) -> None:
     elif kind in ("started", "finished"):
         unit.session = event.session or unit.session
 
+    unit.faults = _faults_after(unit.faults, event)
+    if kind in ("planned", "dispatched", "finished"):
+        unit.reset_at = event.reset_at
     unit.model = event.model or unit.model
     unit.attempt = event.attempt or unit.attempt
     unit.reason = event.reason or unit.reason
@@ -120,3 +125,24 @@ def fold(unit: Unit, event: Event) -> None:
     if kind != "audited":
         unit.verdict = event.verdict or unit.verdict
     unit.updated_at = event.ts
+
+
+def _faults_after(faults: Strings, event: Event) -> Strings:
+    """Enough for a summary to say what is wrong, without reading any history."""
+    match event.kind:
+        case "planned" | "dispatched":
+            return ()
+        case "finished":
+            return () if event.reason in ("", "stop") else (event.reason,)
+        case "inspected" if event.verdict == "pass":
+            return ()
+        case "rebased":
+            return ("sent back by the merge queue",) if event.cause else ()
+        case "validated":
+            found = {f"gate {event.gate} failed": event.rc != 0 or bool(event.reason)}
+        case "owns_checked":
+            found = {"outside its owns": bool(event.outside), "no change": bool(event.reason)}
+        case _:
+            return faults
+    kept = (fault for fault in faults if fault not in found)
+    return (*kept, *(fault for fault, holds in found.items() if holds))

@@ -1,6 +1,9 @@
 """One event as one line."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
 
 from flywheel.ledger import Event
 from flywheel.protocol import readings
@@ -11,6 +14,18 @@ _TELLING = (
     "signal verdict reason rule gate rc session model title step result steps cost wrote commit"
     " reset_at until path note"
 ).split()
+
+
+def of_session(events: Iterable[Event], session: str) -> list[Event]:
+    """Those that it recorded, and the dispatches that it led."""
+    return [event for event in events if session and session in (event.session, event.lead)]
+
+
+def event_document(event: Event) -> dict[str, object]:
+    """The event with the keys that it has in the ledger, unknown ones among them."""
+    document: dict[str, Any] = msgspec.to_builtins(event)
+    unknown: dict[str, object] = document.pop("unknown", {})
+    return document | unknown
 
 
 def event_line(event: Event) -> str:

@@ -1,42 +1,94 @@
-"""`flywheel status`: a summary, whose size does not grow with the number of landed units."""
+"""`flywheel status`: a summary. It reads no unit's history, and imports as little as it can."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from flywheel.ledger import State, Unit, row
-from flywheel.views.text import money, one_line
+from flywheel.views.text import columns, local_time, money, one_line
+
+_MOST_ROWS = 50  # of each list, as text
+_STOPPED = ("blocked", "lost", "needs-correction")
+_ORDER = {"running": 0, "dispatched": 0, "finished": 1, "passed": 2, "planned": 3}
 
 
-def status(state: State) -> dict[str, Any]:
-    units = sorted((unit for unit in state.open_units() if unit.status), key=lambda unit: unit.id)
+def status(state: State, now: int) -> dict[str, Any]:
+    units = listed_units(state)
     return {
+        "suspended": _suspension(state, now),
         "counts": state.counts(),
         "cost": round(state.cost, 6),
         "updated_at": state.folded.updated_at,
-        "tasks": [row(unit) for unit in units if unit.status != "withdrawn"],
+        "attention": [
+            {"task": unit.id, "status": unit.status, "why": detail(unit)}
+            for unit in units
+            if needs_attention(unit)
+        ],
+        "tasks": [row(unit) for unit in units],
     }
 
 
-def status_text(state: State) -> str:
-    if not (counts := {name: n for name, n in state.counts().items() if name}):
-        return "No units yet. Plan some with `flywheel plan BRIEF...`."
-    units = sorted(state.open_units(), key=lambda unit: unit.id)
-    lines = [
-        ", ".join(f"{n} {name}" for name, n in counts.items()) + f"; {money(state.cost)} spent"
-    ]
-    width = max((len(unit.id) for unit in units), default=0)
-    lines += (
-        f"  {unit.id:{width}}  {unit.status:16} {_detail(unit)}".rstrip()
-        for unit in units
-        if unit.status not in ("", "withdrawn")
-    )
+def status_lines(state: State, now: int) -> Iterator[str]:
+    if frozen := _suspension(state, now):
+        until = frozen["until"] and f" until {local_time(frozen['until'])}"
+        yield one_line(
+            f"SUSPENDED since {local_time(frozen['since'])} by {frozen['session']}{until}:"
+            f" {frozen['reason']}; `flywheel resume` thaws it"
+        )
+    yield headline(state)
+    units = sorted(listed_units(state), key=lambda unit: _ORDER.get(unit.status, len(_ORDER)))
+    yield from _table([unit for unit in units if not needs_attention(unit)])
+    if troubled := [unit for unit in units if needs_attention(unit)]:
+        yield f"Attention: {len(troubled)}"
+        yield from _table(troubled)
+        yield one_line(f"For the whole story: flywheel explain {troubled[0].id}")
     if refused := [unit for unit in units if unit.refused]:
-        lines.append(f"Refused: {len(refused)}")
-        lines += (f"  {u.id} {u.status} refused: {u.refused.partition(':')[0]}" for u in refused)
-    return "\n".join(lines)
+        yield f"Refused: {len(refused)}"
+        for unit in refused[:_MOST_ROWS]:
+            yield "  " + one_line(f"{unit.id} {unit.status} refused: {unit.refused.split(':')[0]}")
+        yield from _more(refused)
 
 
-def _detail(unit: Unit) -> str:
+def headline(state: State) -> str:
+    if not (counts := [f"{n} {name}" for name, n in state.counts().items() if name]):
+        return "No units yet. Plan some with `flywheel plan BRIEF...`."
+    return f"{', '.join(counts)}; {money(state.cost)} spent"
+
+
+def listed_units(state: State) -> list[Unit]:
+    """Those that have neither landed nor been withdrawn, by id."""
+    units = (unit for unit in state.open_units() if unit.status not in ("", "withdrawn"))
+    return sorted(units, key=lambda unit: unit.id)
+
+
+def needs_attention(unit: Unit) -> bool:
+    return unit.status in _STOPPED or (unit.status in ("finished", "passed") and bool(unit.faults))
+
+
+def detail(unit: Unit) -> str:
     if unit.status == "planned":
         return f"needs {', '.join(unit.needs)}" if unit.needs else ""
-    reason = "" if unit.in_flight or unit.reason == "stop" else unit.reason
-    return one_line(f"{unit.current} {reason}")
+    if not needs_attention(unit):
+        return unit.current
+    reason = unit.reason if unit.status in ("blocked", "lost") and unit.reason != "stop" else ""
+    until = unit.reset_at and f" until {local_time(unit.reset_at)}"
+    return f"{unit.current} {', '.join(unit.faults) or reason}{until}".strip()
+
+
+def _table(units: Sequence[Unit]) -> Iterator[str]:
+    yield from columns(((u.id, u.status, detail(u)) for u in units[:_MOST_ROWS]), indent="  ")
+    yield from _more(units)
+
+
+def _more(units: Sequence[Unit]) -> Iterator[str]:
+    if len(units) > _MOST_ROWS:
+        yield f"  and {len(units) - _MOST_ROWS} more, which --json lists"
+
+
+def _suspension(state: State, now: int) -> dict[str, str] | None:
+    if not next(state.newest("suspended"), None):
+        return None
+    from flywheel.protocol.pauses import suspension
+
+    if not (event := suspension(state, now)):
+        return None
+    return {"since": event.ts, "session": event.session, "reason": event.note, "until": event.until}

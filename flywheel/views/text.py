@@ -44,6 +44,10 @@ def span(seconds: float) -> str:
     return f"{minutes}m{seconds:02}s" if minutes else f"{seconds}s"
 
 
+def percent(share: float | None) -> str:
+    return "n/a" if share is None else f"{share:.0%}"
+
+
 def local_time(ts: str) -> str:
     """A ledger's time on the user's clock. One that cannot be read stays as it is."""
     from datetime import datetime

@@ -1,28 +1,46 @@
-"""Say how many units are where, and list those that have not landed.
+"""Say how many units are where, what needs you, and what it has cost.
+
+With --health it prints the controller's latest record instead, and exits 1 if that is stale.
 
 Example:
   flywheel status --json
 """
 
 import argparse
+import time
 
 from flywheel.cli._output import show, show_json
+from flywheel.cli._parsing import duration
+from flywheel.errors import Exit, UsageError
 
 GROUP = "Start here"
 
+_STALE_AFTER = 600  # seconds
+
 
 def arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--json", action="store_true", help="print it as JSON")
+    add = parser.add_argument
+    add("--json", action="store_true", help="print it as JSON")
+    add("--health", action="store_true", help="print the controller's latest record")
+    add("--stale-after", type=duration, metavar="DUR", help="for --health (default: 10m)")
 
 
 def run(args: argparse.Namespace) -> int:
     from flywheel.ledger import Reader
     from flywheel.paths import Paths
-    from flywheel.views.status import status, status_text
+    from flywheel.views.status import status, status_lines
 
-    state = Reader(Paths.find(args.dir).home).state
-    if args.json:
-        show_json(status(state))
-    else:
-        show(status_text(state))
-    return 0
+    if args.stale_after is not None and not (args.health and args.stale_after > 0):
+        raise UsageError(
+            "--stale-after needs --health, and a time above 0",
+            fix="flywheel status --health --stale-after 30m",
+        )
+    state, now = Reader(Paths.find(args.dir).home).state, time.time_ns()
+    if args.health:
+        from flywheel.views.health import latest_health
+
+        report = latest_health(state, now, args.stale_after or _STALE_AFTER)
+        show_json(report) if args.json else show(str(report or "health: none recorded"))
+        return Exit.ERROR if report and report.stale else Exit.OK
+    show_json(status(state, now)) if args.json else show("\n".join(status_lines(state, now)))
+    return Exit.OK

@@ -1,0 +1,50 @@
+"""Print one line for each event, as it is recorded, until Ctrl-C.
+
+Example:
+  flywheel watch --last 50
+"""
+
+import argparse
+import sys
+import time
+
+from flywheel.cli._output import show, show_json, warn
+from flywheel.cli._parsing import at_least, duration
+from flywheel.errors import UsageError
+
+GROUP = "Watch"
+
+_HEALTH_EVERY = 60  # seconds
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--once", action="store_true", help="print the latest events and return")
+    add("--last", type=at_least(0), default=20, metavar="N", help="start with N (default: 20)")
+    add("--interval", type=duration, default=0.25, metavar="DUR", help="(default: 250ms)")
+    add("--json", action="store_true", help="print one JSON object a line")
+
+
+def run(args: argparse.Namespace) -> int:
+    from flywheel.ledger import Reader
+    from flywheel.paths import Paths
+    from flywheel.protocol.andon import andon
+    from flywheel.views.events import event_document, event_line
+
+    if args.interval <= 0:
+        raise UsageError("--interval must be more than 0", fix="write it like 2s")
+    reader = Reader(Paths.find(args.dir).home)
+    events, was_stale, health_due = reader.last(args.last), False, time.monotonic()
+    while True:
+        for event in events:
+            show_json(event_document(event), indent=-1) if args.json else show(event_line(event))
+        sys.stdout.flush()
+        if time.monotonic() >= health_due and next(reader.state.newest("health"), None):
+            stale = [a for a in andon(reader.state, time.time_ns()) if a.state == "STALE"]
+            if stale and not was_stale:
+                warn(f"health STALE: {stale[0].detail}")
+            was_stale, health_due = bool(stale), time.monotonic() + _HEALTH_EVERY
+        if args.once:
+            return 0
+        time.sleep(args.interval)
+        events = reader.news()
