@@ -5,7 +5,7 @@ from hypothesis import settings
 
 from tests.project import Project
 
-pytest_plugins = ["tests.sshd"]
+pytest_plugins = ["tests.cluster", "tests.sshd"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -94,7 +94,6 @@ def open_group(settings: config.Host) -> AbstractAsyncContextManager[HostGroup]:
         from flywheel.runtime.ssh import open_ssh  # asyncssh is slow to import
 
         return open_ssh(settings)
-    raise FlywheelError(
-        f"host {settings.name} is of a kind that this flywheel cannot reach",
-        fix="take it out of `hosts`",
-    )
+    from flywheel.runtime._dask import open_dask
+
+    return open_dask(settings)

@@ -53,6 +53,7 @@ def sshd_machine_like_a_mac(serve_ssh, tmp_path_factory):
 @pytest.fixture(
     params=[
         "local_machine",
+        pytest.param("dask_machine", marks=pytest.mark.real),
         "ssh_machine",
         pytest.param("sshd_machine", marks=pytest.mark.real),
         pytest.param("sshd_machine_like_a_mac", marks=pytest.mark.real),
