@@ -19,7 +19,7 @@ check: .venv/installed
 	$(BIN)/lint-imports
 
 test-real: .venv/installed $(AGENTS_DIR)/installed
-	AGENTS_DIR=$(AGENTS_DIR) $(BIN)/pytest -q -n auto -m real
+	AGENTS_DIR=$(AGENTS_DIR) $(BIN)/pytest -q -n auto -m 'real or slow'
 
 bench: .venv/installed
 	$(BIN)/python -m benchmarks

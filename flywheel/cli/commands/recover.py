@@ -12,7 +12,7 @@ import os
 from flywheel.cli._output import show, show_json
 from flywheel.cli._parsing import duration
 from flywheel.cli._session import in_factory
-from flywheel.errors import Exit
+from flywheel.errors import Exit, UsageError
 
 GROUP = "Operate"
 
@@ -30,6 +30,8 @@ def run(args: argparse.Namespace) -> int:
     from flywheel.factory.operate.recover import recover
     from flywheel.views.recovery import recovery_text
 
+    if args.dormant_after < 0:
+        raise UsageError("--dormant-after cannot be negative", fix="write it like 168h")
     recovery = in_factory(
         args, lambda factory: recover(factory, apply=args.apply, dormant_after=args.dormant_after)
     )

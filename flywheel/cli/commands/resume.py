@@ -27,5 +27,6 @@ def run(args: argparse.Namespace) -> int:
     resumed = in_factory(
         args, lambda factory: resume(factory, note=args.note, redispatch=not args.no_redispatch)
     )
-    show("\n".join(["unsuspended", *map(str, resumed)]))
+    for resumption in resumed:
+        show(str(resumption))
     return Exit.OK

@@ -78,7 +78,6 @@ async def thaw_if_due(factory: Factory) -> bool:
     if not suspension(factory.state, instant(frozen.ts)):
         return False  # it has been thawed
     await _unsuspend(factory, "tokens returned")
-    factory.say("unsuspended: tokens returned")
     return True
 
 
@@ -109,3 +108,4 @@ async def resume_the_frozen(attendants: Attendants) -> list[Resumption]:
 async def _unsuspend(factory: Factory, note: str) -> None:
     await factory.record(Event(kind="unsuspended", session=factory.session, note=note))
     (factory.paths.home / _SENTINEL).unlink(missing_ok=True)
+    factory.say(f"unsuspended: {note}" if note else "unsuspended")

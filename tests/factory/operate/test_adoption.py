@@ -53,6 +53,7 @@ def test_an_agent_that_ended_unwatched_gets_its_true_finish(project):
     assert (finished.rc, project.git("show", f"{finished.commit}:a.txt")) == (0, "whole")
 
 
+@pytest.mark.slow
 def test_rivals_adopt_each_attempt_once_and_the_wave_comes_back_for_them(project):
     orphaned(project, "a", "b")
     dead = holder(project, "a")
@@ -71,6 +72,7 @@ def test_rivals_adopt_each_attempt_once_and_the_wave_comes_back_for_them(project
     project.verify()
 
 
+@pytest.mark.slow
 def test_a_single_run_joins_the_attempt_that_a_controller_adopted(project, monkeypatch):
     orphaned(project, "a")
     controller = project.spawn("controller")
@@ -86,6 +88,7 @@ def test_a_single_run_joins_the_attempt_that_a_controller_adopted(project, monke
     assert (reasons(project), len(project.agent.calls())) == (["stop"], 1)
 
 
+@pytest.mark.slow
 def test_what_a_stopped_controller_had_adopted_is_resumed_by_the_next(project, in_process):
     orphaned(project, "a")
     controller = project.spawn("controller")

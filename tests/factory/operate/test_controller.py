@@ -52,6 +52,7 @@ def test_the_cap_is_all_the_attempts_that_the_controller_adds(project, in_proces
     assert reasons(project) == ["rate-limited"] * 3
 
 
+@pytest.mark.slow
 def test_a_running_controller_resumes_by_itself(project):
     project.configure(limits={"rate_limit_max_wait": "1ms"})
     project.unit("a", [limited(2)], [write("a.txt")])

@@ -98,6 +98,7 @@ def test_an_attempt_from_elsewhere_is_lost_in_time(project, pass_time, command):
 def test_a_dormant_unit_is_left_alone(project, pass_time):
     project.unit("a")
     project.run("run", "a", "--worktree")
+    project.run("recover", "--dormant-after", "-1h", code=2)
     pass_time(169 * HOURS)
     assert project.run("recover", "--apply").out == "integrity: ok\n1 dormant units: a\n"
     assert "applied: re-validate a" in project.run("recover", "--apply", "--dormant-after", 0).out
