@@ -66,6 +66,7 @@ class Factory:
     activity: dict[str, Activity] = field(default_factory=dict)
     new_waves: list[WaveRecord] = field(default_factory=list)  # yet to record a step
     fleet: "Fleet | None" = None  # once a command needs other machines
+    _headers: dict[str, tuple[int, Header]] = field(default_factory=dict)
 
     @property
     def state(self) -> State:
@@ -80,7 +81,15 @@ class Factory:
 
     def header(self, task: str) -> Header:
         """What the unit's current attempt is measured against."""
-        return self.facts.effective_header(task)
+        history = self.state.history(task)
+        known, header = self._headers.get(task, (0, None))
+        if not header or known != len(history):
+            header = self.facts.effective_header(task)
+            # Each dispatch asks about every running unit. Any other's brief may yet be edited.
+            self._headers.pop(task, None)
+            if (unit := self.state.unit(task)) and unit.in_flight:
+                self._headers[task] = len(history), header
+        return header
 
     async def record(self, *events: Event) -> None:
         """Append `events` if the rules allow them, judged on the ledger's very tail."""

@@ -10,13 +10,14 @@ from contextlib import suppress
 
 import anyio
 
+from flywheel import files
 from flywheel.concurrency import try_flock
 from flywheel.runtime._hosts import Reply
 from flywheel.runtime._jobs import MARK, TETHER, Job, Status
 from flywheel.runtime._processes import Census
 from flywheel.runtime._watches import Pace, Watch, Watches
 
-_CHUNK = 1 << 20
+_CHUNK = 1 << 18
 _PACE = Pace(fastest=1 / 256, slowest=1 / 2, share=1 / 32)
 
 
@@ -133,12 +134,7 @@ def _read_status(job: Job) -> Status:
 
 
 def _open_private(path: str) -> int:
-    flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT
-    try:
-        return os.open(path, flags, 0o600)
-    except FileNotFoundError:
-        os.makedirs(os.path.dirname(path), exist_ok=True)
-        return os.open(path, flags, 0o600)
+    return files.create(path, os.O_WRONLY | os.O_APPEND, 0o600)
 
 
 def _size(path: str) -> int:

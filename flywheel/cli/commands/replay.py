@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
     if (now := parse_ts(args.now) if args.now else time.time_ns()) is None:
         raise UsageError(f"--now {args.now} is not a time", fix="write it as 2027-01-04T18:30:00Z")
     with sys.stdin.buffer if args.file == "-" else open(args.file, "rb") as file:
-        chunks = iter(partial(file.read, 1 << 20), b"")
+        chunks = iter(partial(file.read, 1 << 17), b"")  # fits in the CPU's cache
         for event in replay(chunks, args.adapter, workdir=args.workdir, rc=args.rc, now_ns=now):
             if args.json:
                 sys.stdout.buffer.write(encode(event, ts=format_ts(now), prev="") + b"\n")

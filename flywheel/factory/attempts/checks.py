@@ -133,8 +133,8 @@ def not_in_flight(factory: Factory, draft: Draft) -> None:
 def no_clash(factory: Factory, draft: Draft) -> None:
     if draft.request.allow_overlap:
         return
-    for unit in factory.state.open_units():
-        if unit.in_flight and (found := clash(draft.header, factory.header(unit.id))):
+    for unit in factory.state.running():
+        if found := clash(draft.header, factory.header(unit.id)):
             rule, what = found
             raise Refusal(
                 rule,
@@ -150,8 +150,8 @@ def no_quiet_gate(factory: Factory, draft: Draft) -> None:
 def overlaps(factory: Factory, draft: Draft, workdir: str) -> list[str]:
     """What the attempt will share with running units, for its `dispatched` note."""
     notes: list[str] = []
-    for unit in factory.state.open_units():
-        if unit.in_flight and (draft.request.allow_overlap or unit.workdir == workdir):
+    for unit in factory.state.running():
+        if draft.request.allow_overlap or unit.workdir == workdir:
             ours, theirs = draft.header, factory.header(unit.id)
             shared = {
                 "owns-overlap": list(filter(None, [overlap(ours.owns, theirs.owns)])),

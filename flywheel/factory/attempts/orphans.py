@@ -20,8 +20,8 @@ def unwatched(factory: Factory) -> list[str]:
     """The units in flight that no command is working on."""
     return [
         unit.id
-        for unit in factory.state.open_units()
-        if unit.in_flight and not factory.claims.is_taken(f"unit {unit.id}")
+        for unit in factory.state.running()
+        if not factory.claims.is_taken(f"unit {unit.id}")
     ]
 
 

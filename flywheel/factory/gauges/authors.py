@@ -121,8 +121,8 @@ def _author_in(factory: Factory, task: str, tree: Path, path: str) -> str:
         ledgers.append((Reader(tree / HOME, cache=False).state, ""))
     workers = past.worker_sessions(factory.history(task))
     for state, workdir in ledgers:
-        for unit in state.open_units():
-            if unit.id != task and unit.attempts and unit.workdir == workdir:
+        for unit in state.begun_units():
+            if unit.id != task and unit.workdir == workdir:
                 if covers(unit.owns, path):
                     return unit.id
                 workers |= past.worker_sessions(state.history(unit.id))

@@ -175,7 +175,7 @@ def _busy(factory: Factory, task: str) -> list[str]:
     just_now = time.time_ns() - _UNTIL_LEASED
     starting = (
         unit.id
-        for unit in factory.state.open_units()
+        for unit in factory.state.running()
         if unit.status == "dispatched" and (parse_ts(unit.updated_at) or 0) > just_now
     )
     return sorted({*starting, *(holder.task for holder in (*gates, *agents) if holder)} - {task})

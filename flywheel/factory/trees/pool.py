@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 import anyio
 
 from flywheel import files
-from flywheel.concurrency import flocked
+from flywheel.concurrency import Bell, flocked
 from flywheel.config import Config
 from flywheel.errors import FlywheelError, Refusal
 from flywheel.factory.trees import borrowed, submodules
@@ -29,6 +29,8 @@ from flywheel.runtime import Claims
 
 if TYPE_CHECKING:
     from flywheel.factory.remote.mirror import Mirror
+
+_MADE_AT_ONCE = max((os.cpu_count() or 1) // 2, 1)
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,9 @@ class Pool:
         self._repo, self._ledger, self._claims = repo, ledger, claims
         self._trees: dict[str, Worktree] = {}
         self._spent: dict[str, str] = {}  # tree -> its HEAD when we saw all of its work land
-        self._adding = anyio.Lock()
+        self._adding, self._choosing = anyio.Lock(), anyio.Lock()
+        self._being_made = 0
+        self._supply = Bell()  # rings when a tree has been made or given up
         self.sound_pythons: set[tuple[str, str]] = set()  # seen not to import the root's code
 
     @cached_property
@@ -96,7 +100,9 @@ class Pool:
         return self.at(path, dispatched.slot or None)
 
     def at(self, path: Path, slot: int | None = None) -> Site:
-        return Site(self._trees.setdefault(str(path), Worktree(self._repo, path)), slot)
+        if (name := str(path)) not in self._trees:
+            self._trees[name] = Worktree(self._repo, path)
+        return Site(self._trees[name], slot)
 
     def holds_tree(self, task: str) -> bool:
         unit = self._ledger.state.unit(task)
@@ -124,15 +130,34 @@ class Pool:
     @asynccontextmanager
     async def fresh(self, task: str, base: str) -> AsyncIterator[Site]:
         """A tree with the unit's branch at `base`. Dispatch to it within the block to keep it."""
+        with ExitStack() as held:
+            async with self._choosing:
+                while not (site := self._choose(task, held)):
+                    await self._supply.wait()
+            self._being_made += (is_new := not site.tree.exists)
+            try:
+                await self._free_branch(task)
+                await self._recycle(site, base, branch_of(task))
+            finally:
+                self._being_made -= is_new
+                self._supply.ring()
+            yield site
+
+    def _choose(self, task: str, held: ExitStack) -> Site | None:
+        """Claim a free slot. New trees are made a few at a time: an old one may come free."""
         for slot in self._free_slots(task):
-            with self._claims.claim(f"slot {slot}") as ours:
+            with ExitStack() as trying:
+                if not trying.enter_context(self._claims.claim(f"slot {slot}")):
+                    continue
                 site = self.at(self.folder / str(slot), slot)
                 self._ledger.refresh()
-                if ours and str(site.path) not in self._taken(task):
-                    await self._free_branch(task)
-                    await self._recycle(site, base, branch_of(task))
-                    yield site
-                    return
+                if str(site.path) in self._taken(task):
+                    continue
+                if site.tree.exists or self._being_made < _MADE_AT_ONCE:
+                    held.push(trying.pop_all())
+                    return site
+                break
+        return None
 
     @asynccontextmanager
     async def clean_copy(self, commit: str) -> AsyncIterator[Site]:
@@ -181,6 +206,7 @@ class Pool:
         The ledger frees their slots before that is done, so keep them from being taken.
         """
         with ExitStack() as held:
+            held.callback(self._supply.ring)
             for task, _ in units:
                 held.enter_context(self._claims.claim(f"slot {self.site_of(task).slot}"))
             yield
@@ -212,7 +238,7 @@ class Pool:
             link.unlink()
 
     def _taken(self, task: str) -> set[str]:
-        units = self._ledger.state.open_units()
+        units = self._ledger.state.begun_units()
         return {unit.workdir for unit in units if unit.id != task and not unit.delivered}
 
     def _free_slots(self, task: str) -> Iterator[int]:
