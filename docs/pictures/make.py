@@ -25,15 +25,17 @@ def flywheel(*words: str | Path, scratch: Path) -> None:
 
 
 def rewind(paths: Paths) -> int:
-    """Cut the ledger where one unit has just met its rate limit, and return that time."""
+    """Go back to where the merge queue has just turned a unit down, and return that time."""
     events = list(Reader(paths.home).events())
-    end = next(index for index, event in enumerate(events) if event.reset_at) + 1
+    end = next(index for index, event in enumerate(events) if event.kind == "rebased") + 1
     log = paths.home / "events.jsonl"
-    log.write_bytes(b"".join(log.read_bytes().splitlines(keepends=True)[:end]))
-    for run in paths.runs.glob("*.jsonl"):  # and each stream at its last edit
+    kept = "".join(log.read_text().splitlines(keepends=True)[:end])
+    log.write_text(kept.replace(sys.executable, "python"))
+    for run in paths.runs.glob("*.jsonl"):  # each stream ends at its last edit
         lines = run.read_bytes().splitlines(keepends=True)
         edits = [number for number, line in enumerate(lines, 1) if b'"Write"' in line]
         run.write_bytes(b"".join(lines[: max(edits, default=0)]))
+        run.with_suffix(".json").unlink()  # or the floor would miss the attempt's supervisor
     return parse_ts(events[end - 1].ts) or 0
 
 

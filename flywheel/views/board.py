@@ -3,19 +3,24 @@
 Text here is as users and agents wrote it; whoever shows it must escape it.
 """
 
+import os
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from flywheel.config import Config
 from flywheel.ledger import State, Unit, format_ts
+from flywheel.paths import Paths
 from flywheel.protocol import history as past
-from flywheel.protocol.andon import andon
+from flywheel.protocol.andon import Alert, andon
 from flywheel.protocol.groups import Group, groups
 from flywheel.protocol.history import History
 from flywheel.protocol.panel import Matrix, panel_applies, panel_for, verdict_matrix
 from flywheel.protocol.pauses import pauses
+from flywheel.runtime import Claims
 from flywheel.views.spend import spend
 
 STAGES = ("stopped", "running", "gates", "review", "ready", "planned", "landed", "dropped")
@@ -47,13 +52,17 @@ class Call(Struct, kw_only=True):
 
     subject: str
     state: str
-    findings: int
+    findings: int = 0
     detail: str
-    next: str
+    next: str  # a command; none while a running flywheel has the unit in hand
 
     @property
     def name(self) -> str:
         return f"{self.state} ({self.findings})" if self.findings else self.state
+
+    @property
+    def advice(self) -> str:
+        return self.next or "nothing yet; a running flywheel has it in hand"
 
 
 class Paused(Struct):
@@ -76,8 +85,8 @@ class Board(Struct, kw_only=True):
 class Surveyor:
     """Makes boards of a ledger as it grows, and reads again only the units that have changed."""
 
-    def __init__(self, config: Config) -> None:
-        self._config = config
+    def __init__(self, paths: Paths, config: Config) -> None:
+        self._paths, self._config = paths, config
         self._known: dict[str, tuple[int, Row]] = {}
 
     def board(self, state: State, now: int) -> Board:
@@ -86,8 +95,8 @@ class Surveyor:
             for task, mark in sorted(state.fingerprints().items())
             for known in [self._known.get(task)]
         }
-        alerts = andon(state, now)
-        stopped = {alert.subject for alert in alerts if alert.state != "STALE"}
+        calls = [*map(self._call, andon(state, now)), *self._orphans(state)]
+        stopped = {call.subject for call in calls if call.state != "STALE"}
         rows = [self._placed(row, stopped) for _, row in self._known.values() if row.status]
         counts = Counter(row.stage for row in rows)
         costs = Counter(_cost_by_model(state.of_kind("group_reviewed")))
@@ -98,7 +107,7 @@ class Surveyor:
             counts={stage: counts[stage] for stage in STAGES if counts[stage]},
             cost=round(state.cost, 6),
             cost_by_model={model: round(cost, 6) for model, cost in costs.most_common() if cost},
-            andon=[Call(**alert._asdict(), next=alert.remedy) for alert in alerts],
+            andon=calls,
             paused=[
                 Paused(pause.model, format_ts(pause.until), pause.used)
                 for pause in pauses(state, self._config.limits, now)
@@ -106,6 +115,24 @@ class Surveyor:
             groups=groups(state),
             units=rows,
         )
+
+    def _call(self, alert: Alert) -> Call:
+        return Call(
+            **alert._asdict(), next="" if self._is_attended(alert.subject) else alert.remedy
+        )
+
+    def _orphans(self, state: State) -> Iterator[Call]:
+        """Attempts that were started here by a flywheel that has died. No event says so."""
+        for unit in state.open_units():
+            if unit.in_flight and os.path.exists(self._paths.run(unit.id, unit.current, ".json")):
+                if not self._is_attended(unit.id):
+                    detail, remedy = "no flywheel is following it", "flywheel recover --apply"
+                    yield Call(subject=unit.id, state="unattended", detail=detail, next=remedy)
+
+    def _is_attended(self, task: str) -> bool:
+        with suppress(OSError):  # a ledger that we may only read
+            return Claims.at(self._paths.locks / "@claims").is_taken(f"unit {task}")
+        return False
 
     def _row(self, state: State, task: str) -> Row:
         unit = state.unit(task) or Unit(task)

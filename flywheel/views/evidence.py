@@ -23,4 +23,5 @@ class Evidence:
 
     def _is_ours(self, name: str) -> bool:
         path = self._paths.root / name
-        return os.path.isfile(path) and path.resolve().is_relative_to(self._home)
+        is_readable = os.path.isfile(path) and os.access(path, os.R_OK)
+        return is_readable and path.resolve().is_relative_to(self._home)

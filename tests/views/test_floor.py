@@ -9,7 +9,7 @@ from flywheel.views.floor import lines
 from flywheel.views.floor.app import FloorApp, settle
 from flywheel.views.floor.source import Source
 from tests.ledgers import ANDON, EVENING, Life, hostile, night, troubled, write_ledger
-from tests.project import write
+from tests.project import eventually, write
 
 NOW = (EVENING + 3600) * SECOND
 AT_NOW = ("--now", format_ts(NOW))
@@ -60,6 +60,24 @@ def test_a_unit_goes_through_the_stages(project):
         stages += source.board.counts
     assert not source.refresh()
     assert list(dict.fromkeys(stages)) == "planned running gates ready review landed".split()
+
+
+def test_the_andon_knows_whether_a_running_flywheel_has_a_unit_in_hand(project):
+    def calls():
+        return [
+            (c["subject"], c["state"], c["next"])
+            for c in project.run("factory", "--json").json["andon"]
+        ]
+
+    project.unit("a", [{"wait_for": project.scratch / "never"}])
+    wave = project.spawn("run", "--all")
+    eventually(lambda: project.status("a") == "running")
+    assert calls() == []
+    write_ledger(project.home, [(0, Event(task="a", kind="signal", signal="permission-denied"))])
+    assert calls() == [("a", "blocked", "")]
+    wave.kill()
+    wave.wait()
+    assert calls()[1:] == [("a", "unattended", "flywheel recover --apply")]
 
 
 def test_an_empty_ledger_says_how_to_begin(project):

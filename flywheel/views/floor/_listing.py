@@ -64,12 +64,13 @@ class Listing(ScrollView, can_focus=True):
     def render_line(self, y: int) -> Strip:
         index, width = y + self.scroll_offset.y, self.size.width
         item = self._items[index] if index < len(self._items) else ""
-        style = self.rich_style
+        text, style = self._draw(item), self.rich_style
         if index == self._cursor and subject(item):
-            is_plain = self.app.no_color or self.app.native_ansi_color
-            cursor = self.get_component_rich_style("listing--cursor")
-            style += Style(reverse=True) if is_plain else cursor
-        strip = Strip(Text.assemble(" ", self._draw(item)).render(self.app.console))
+            if self.app.no_color or self.app.native_ansi_color:
+                text, style = Text(text.plain), style + Style(reverse=True)
+            else:
+                style += self.get_component_rich_style("listing--cursor")
+        strip = Strip(Text.assemble(" ", text).render(self.app.console))
         return strip.apply_style(style).adjust_cell_length(width, style)
 
     def action_move(self, lines: int) -> None:

@@ -65,7 +65,8 @@ def findings(story: Story) -> Text:
     def block(finding: dict[str, object]) -> Text:
         hue = "red" if finding["status"] == "open" else "dim"
         heading = Text(printable("{severity}: {claim}".format_map(finding)), f"bold {hue}")
-        where = "{file}:{line} · {id} · {status}".format_map(finding)
+        where = "{file}:{line}".format_map(finding).removesuffix(":0")
+        where += " · {id} · {status}".format_map(finding)
         fix = finding["fix"] and f"Fix: {finding['fix']}"
         return _block(heading, "\n".join(map(str, filter(None, [where, finding["scenario"], fix]))))
 

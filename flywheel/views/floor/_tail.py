@@ -3,10 +3,12 @@
 from collections import deque
 from threading import Lock
 
+from flywheel.errors import FlywheelError
 from flywheel.ledger import Event
 from flywheel.paths import Paths
 from flywheel.streams import Passage
 from flywheel.views.stream import Stream
+from flywheel.views.text import printable
 
 
 class Tail:
@@ -21,5 +23,9 @@ class Tail:
         with self._reading:
             if self._stream:
                 latest = deque(self.passages, self._most)
-                latest += self._stream.finish() if is_over else self._stream.read()
+                try:
+                    latest += self._stream.finish() if is_over else self._stream.read()
+                except (FlywheelError, OSError) as error:
+                    latest.append(Passage("trouble", printable(str(error))))
+                    is_over = True
                 self.passages, self._stream = tuple(latest), None if is_over else self._stream

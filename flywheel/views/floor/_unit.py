@@ -9,6 +9,7 @@ from textual.binding import Binding, BindingType
 from textual.containers import VerticalScroll
 from textual.screen import Screen
 from textual.widgets import Footer, Static, TabbedContent, TabPane
+from textual.worker import Worker
 
 from flywheel.errors import FlywheelError
 from flywheel.factory.context import open_factory
@@ -70,6 +71,7 @@ class UnitScreen(Screen[None]):
         self._top, self._tabs = Static(id="header"), TabbedContent(initial=self._first_page())
         self._pages = {page: _Page() for page in PAGES}
         self._tail: Tail | None = None
+        self._loading: dict[str, Worker[None]] = {}
         self._drawn_at: dict[str, object] = {}  # a page -> how far the unit had got
 
     def compose(self) -> ComposeResult:
@@ -98,17 +100,24 @@ class UnitScreen(Screen[None]):
         self.keep_up()
 
     def keep_up(self) -> None:
+        try:
+            self._draw()
+        except (FlywheelError, OSError) as error:
+            self._top.update(Text(printable(str(error)), "bold red"))
+
+    def _draw(self) -> None:
         """Draw the page in sight again, if the unit has moved on since it was drawn."""
         page, history = self._page, self._source.state.history(self._subject)
         self._top.update(self._header())
-        if not history or any(w.group == page and not w.is_finished for w in self.workers):
+        if not history or (page in self._loading and not self._loading[page].is_finished):
             return
         if page == "output":
-            self.run_worker(self._follow(history), group=page)
+            self._loading[page] = self.run_worker(self._follow(history))
         elif self._drawn_at.get(page) != len(history):
             self._drawn_at[page] = len(history)
             if page == "diff":
-                self.run_worker(self._compare(), group=page)
+                # The app's, so that leaving this screen does not cut git short.
+                self._loading[page] = self.app.run_worker(self._compare())
             else:
                 self._pages[page].fill(self._text(page, story(self._source.state, self._subject)))
 
@@ -133,8 +142,8 @@ class UnitScreen(Screen[None]):
             lines.append(Text.assemble(stage, (f"  {one_line(' · '.join(facts))}", "dim")))
         for call in board.andon:
             if call.subject == task:
-                lines.append(Text.assemble((f"{call.name}  ", "red"), one_line(call.detail)))
-                lines.append(Text.assemble(("next: ", "dim"), one_line(call.next)))
+                lines.append(Text.assemble((f"{call.name}  ", "red"), one_line(call.detail[:300])))
+                lines.append(Text.assemble(("next: ", "dim"), one_line(call.advice)))
         return Text("\n").join(lines)
 
     def _text(self, page: str, told: Story) -> Text:
@@ -160,12 +169,10 @@ class UnitScreen(Screen[None]):
             self._pages["output"].fill(text, follow=True)
 
     async def _compare(self) -> None:
-        async def compare() -> Text:
-            try:
-                async with open_factory(self._source.paths.root, project=False) as factory:
-                    return _pages.diff(await unit_diff(factory, self._subject))
-            except (FlywheelError, OSError) as error:
-                return Text(printable(str(error)), "dim")
-
-        # On a loop of its own, so that leaving this screen cannot cut git short.
-        self._pages["diff"].fill(await anyio.to_thread.run_sync(anyio.run, compare))
+        try:
+            async with open_factory(self._source.paths.root, project=False) as factory:
+                text = _pages.diff(await unit_diff(factory, self._subject))
+        except (FlywheelError, OSError) as error:
+            text = Text(printable(str(error)), "dim")
+        if self._pages["diff"].is_attached:
+            self._pages["diff"].fill(text)

@@ -28,7 +28,7 @@ from flywheel.views.text import one_line
 _TICK = 0.5  # seconds
 # Page, ink, then the terminal's red, green, yellow, blue, magenta and cyan.
 _SKINS = {
-    "dark": "11141b e4e8f0 f4746c 45c586 e8b04b 6a9cf5 b18cf0 56c2d6",
+    "dark": "11141b e6e6e6 ff6b6b 45c586 e8b04b 6a9cf5 b18cf0 56c2d6",
     "light": "ffffff 1b2130 d0342c 17894f a86f00 3672e0 8a55d6 0e7f93",
 }
 _HELP = {
@@ -114,7 +114,7 @@ class FloorScreen(Screen[None]):
     def _doing(self, row: Row) -> Text:
         text = lines.purpose(row, self._source.title(row.task))
         if row.stage == "running" and (tail := self._tails.get(row.task)) and tail.passages:
-            text.truncate(max(self.app.size.width // 4, 12), overflow="ellipsis")
+            text.truncate(max(self.app.size.width // 4, 12), overflow="ellipsis", pad=True)
             text.append(f"  {one_line(tail.passages[-1].text[:300])}", "blue")
         return text
 
@@ -123,7 +123,7 @@ class FloorScreen(Screen[None]):
         if self.trouble:
             hint = Text(one_line(self.trouble), "bold red")
         elif isinstance(item, Call):
-            hint = Text.assemble(("next: ", "dim"), one_line(item.next))
+            hint = Text.assemble(("next: ", "dim"), one_line(item.advice))
         else:
             clear = " · esc clears the filter" if self._filter.display else ""
             hint = Text(f"sorted by {self._order}{clear}", "dim")

@@ -34,6 +34,7 @@ ORDERS: dict[str, Callable[[Row], Any]] = {
 }
 NO_UNITS = "No units yet: flywheel plan BRIEF..."
 _LANDED_IN_PRINT = 10
+_NARROW, _WIDE = 56, 90  # columns, below which some facts are left out
 
 
 class Heading(NamedTuple):
@@ -93,7 +94,7 @@ class Painter:
         names = [*self._rows, *(call.subject for call in board.andon)]
         self._name = _widest([*names, *(g.id for g in board.groups)], max(width // 4, 12))
         self._state = _widest((call.name for call in board.andon), 20)
-        self._model = _widest({row.model for row in board.units}, 22) if width >= 90 else 0
+        self._model = _widest({row.model for row in board.units}, 22) if width >= _WIDE else 0
         self._panel = max((len(row.panel) for row in board.units), default=0)
 
     def header(self, name: str) -> list[Text]:
@@ -126,7 +127,8 @@ class Painter:
                 parts = [self._named(item.subject, "stopped"), _cell(item.name, self._state, "red")]
                 if (row := self._rows.get(item.subject)) and row.panel:
                     parts.append(_panel(row, 0))
-                parts.append(Text(one_line(item.detail)))
+                if self._width >= _NARROW:
+                    parts.append(Text(one_line(item.detail)))
             case Group():
                 stage = "stopped" if item.open else "landed" if item.verdict == "pass" else ""
                 facts = f"{item.verdict} · open {item.open} · {some(item.members)}"
@@ -137,14 +139,14 @@ class Painter:
 
     def _columns(self, row: Row, now: int) -> Iterator[Text]:
         yield self._named(row.task, row.stage)
-        if self._width >= 60:
+        if self._width >= _NARROW:
             age = (now - instant(row.updated_at)) // SECOND
             yield _cell(row.attempt, 3, "dim")
             yield Text(f"{span(age) if age >= 10 else f'{max(age, 0)}s':>6}", "dim")
         if self._model:
             yield _cell(row.model, self._model, "dim")
         yield Text(f"{money(row.cost) if row.cost else '':>7}")
-        if self._panel and (row.panel or self._width >= 90):
+        if self._panel and (row.panel or self._width >= _WIDE):
             yield _panel(row, self._panel)
 
     def _named(self, name: str, stage: str) -> Text:
@@ -182,7 +184,7 @@ def printed(board: Board, name: str, title: Callable[[str], str], width: int) ->
     for item in items or [NO_UNITS]:
         yield painter.line(item, instant(board.now))
         if isinstance(item, Call):
-            yield Text(f"    next: {one_line(item.next)}", "dim")
+            yield Text(f"    next: {one_line(item.advice)}", "dim")
 
 
 def _paused(pause: Paused, now: int) -> str:

@@ -12,7 +12,7 @@ from flywheel.paths import Paths
 from flywheel.protocol.pauses import instant
 from flywheel.views.board import Surveyor
 
-_QUIET = 5 * SECOND  # pauses end and health goes stale with no event to say so
+_QUIET = 5 * SECOND  # pauses end and processes die with no event to say so
 
 
 class Source:
@@ -21,7 +21,8 @@ class Source:
     def __init__(self, paths: Paths, now: int | None = None) -> None:
         self.paths, self.config = paths, config.load(paths.config)
         self._now = now
-        self._reader, self._surveyor, self._mask = Reader(paths.home), Surveyor(self.config), Mask()
+        self._reader, self._surveyor = Reader(paths.home), Surveyor(paths, self.config)
+        self._mask = Mask()
         self._titles: dict[str, str] = {}
         self._seen = self.state, self.state.folded.events
         self.board = self._surveyor.board(self.state, self.now)

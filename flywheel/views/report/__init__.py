@@ -39,7 +39,7 @@ class _Unit(NamedTuple):
 def report(paths: Paths, now: int) -> str:
     reader, mask = Reader(paths.home), Mask()
     state = reader.state
-    board = Surveyor(config.load(paths.config)).board(state, now)
+    board = Surveyor(paths, config.load(paths.config)).board(state, now)
     units = {row.task: _unit(paths, state, row, now, mask) for row in board.units}
     begun = sorted((u for u in units.values() if u.spans), key=lambda u: u.spans[0].start)
     times = [time for unit in begun for span in unit.spans for time in (span.start, span.end)]
