@@ -5,6 +5,7 @@ Each module of `commands` is one command. Its docstring is its help, `GROUP` pla
 imports the library inside `run`, which keeps start-up fast.
 """
 
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -18,6 +19,10 @@ __all__ = ["main"]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if "_ARGCOMPLETE" in os.environ:  # the shell's Tab key
+        from flywheel.cli._completion import complete
+
+        complete()
     name, words = _split(sys.argv[1:] if argv is None else argv)
     begin_command()
     try:

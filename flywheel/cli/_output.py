@@ -6,7 +6,7 @@ from argparse import Namespace
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
-from typing import TypeVar
+from typing import TextIO, TypeVar
 
 from flywheel.views.text import json_safe, printable
 
@@ -48,13 +48,20 @@ def end_command() -> None:
         try:
             stream.flush()
         except OSError:
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+            _discard(stream)
+
+
+def _discard(stream: TextIO) -> None:
+    with open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
 
 
 def progress(line: str) -> None:
     """For work under way, which must go on even if nobody is reading any more."""
-    with suppress(OSError):
+    try:
         print(_encodable(_masked(line)), flush=True)
+    except OSError:
+        _discard(sys.stdout)  # so that the exit code is still the work's
 
 
 def complain(text: str) -> None:

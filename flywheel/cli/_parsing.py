@@ -22,7 +22,15 @@ def load(name: str) -> ModuleType:
     return import_module(f"flywheel.cli.commands.{name.replace('-', '_')}")
 
 
+def summary(name: str) -> str:
+    return (load(name).__doc__ or "").splitlines()[0]
+
+
 def overview() -> str:
+    from shutil import get_terminal_size
+    from textwrap import fill
+
+    width = max(get_terminal_size().columns - 1, 39)
     commands = {name: load(name) for name in (*_FIRST_STEPS, *command_names())}
     lines = [
         "usage: flywheel COMMAND [ARGUMENTS]",
@@ -30,15 +38,21 @@ def overview() -> str:
         "Run many coding agents at once, and land only the work that passes your gates.",
     ]
     for group in GROUPS:
-        if members := [(name, m) for name, m in commands.items() if group == m.GROUP]:
+        if members := [name for name, m in commands.items() if group == m.GROUP]:
             lines += ["", f"{group}:"]
-            lines += (f"  {name:12}{(m.__doc__ or '').splitlines()[0]}" for name, m in members)
+            lines += (
+                fill(f"  {name:12}{summary(name)}", width, subsequent_indent=" " * 14)
+                for name in members
+            )
     return "\n".join([*lines, "", "`flywheel COMMAND --help` gives its flags and an example."])
 
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UsageError(message, fix=f"see `{self.prog} --help`")
+
+    def print_help(self, file: object = None) -> None:
+        print(self.format_help(), end="", flush=True)  # argparse would hide a closed pipe
 
 
 def parser_for(name: str) -> argparse.ArgumentParser:

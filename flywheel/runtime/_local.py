@@ -12,6 +12,7 @@ import anyio
 
 from flywheel import files
 from flywheel.concurrency import try_flock
+from flywheel.diagnostics import note
 from flywheel.runtime._hosts import Reply
 from flywheel.runtime._jobs import MARK, TETHER, Job, Status
 from flywheel.runtime._processes import Census
@@ -47,7 +48,7 @@ class LocalHost:
             marks = {MARK: job.stem, "PWD": job.cwd} | (
                 {TETHER: self._tether} if job.tethered else {}
             )
-            self._children[job.stem] = subprocess.Popen(
+            child = self._children[job.stem] = subprocess.Popen(
                 job.wrapped,
                 cwd=job.cwd,
                 env=job.environment.applied_to({**self._inherited, **secrets}) | marks,
@@ -56,6 +57,7 @@ class LocalHost:
                 stderr=subprocess.DEVNULL,
                 start_new_session=True,
             )
+            note("job.start", job=job.stem, program=job.argv[0], cwd=job.cwd, pid=child.pid)
         finally:
             os.close(status)
 

@@ -27,6 +27,7 @@ def test_a_wave_tells_its_steps_as_json(project):
     assert any(e["event"] == "git" and e["rc"] == 0 and e["ms"] >= 0 for e in told)
     assert [e["attempt"] for e in told if e.get("kind") == "dispatched"] == ["r1"]
     assert [(e["tasks"], e["green"]) for e in told if e["event"] == "queue.batch"] == [("a", True)]
+    assert any(e["event"] == "job.start" and e["job"].endswith("a.r1") for e in told)
     assert not diagnostics(project.run("note", "quiet again").err)
 
 

@@ -21,7 +21,7 @@ from flywheel.errors import UsageError
 if TYPE_CHECKING:
     from flywheel.protocol.findings import Finding
 
-GROUP = "Measure and land"
+GROUP = "Review"
 
 _OF_A_FIX = "rounds fix_worker worktree allow_overlap"
 # The flag that chooses a form -> the others that the form takes. The first that is given counts.
