@@ -50,6 +50,8 @@ def _ignore(line: str) -> None:
 
 @dataclass
 class Factory:
+    """An open repository with its config and ledger, which every verb takes first."""
+
     paths: Paths
     config: Config
     ledger: Ledger

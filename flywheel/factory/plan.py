@@ -29,6 +29,8 @@ _NOT_A_BRIEF = re.compile(r"^\.|^readme\.|[.-]delta\.txt$|\.(limit|job|review)-\
 
 @dataclass
 class Planned:
+    """Task ids: those that are newly planned, and those whose briefs had not changed."""
+
     planned: list[str] = field(default_factory=list)
     unchanged: list[str] = field(default_factory=list)
 

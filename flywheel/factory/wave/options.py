@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    """How far a wave takes its units, and how: the flags of `flywheel run`."""
+
     jobs: int = 0  # running agents; 0 is the hosts' slots, or the worker's `max_parallel`
     land: bool = False
     ship: "ShipOptions | None" = None  # with `land`: through pull requests
