@@ -47,9 +47,10 @@ class Scratch:
         _require_success(argv, done.returncode, done.stdout + done.stderr)
         return done.stdout
 
-    def time(self, *argv: str | Path, cwd: Path) -> Sample:
-        """Run a command on the clock, with no network."""
+    def time(self, *argv: str | Path, cwd: Path, online: bool = False) -> Sample:
+        """Run a command on the clock, with no network unless it needs this machine's servers."""
         offline = ["unshare", "--net", *(["--map-root-user"] if os.geteuid() else [])]
+        offline = [] if online else offline
         with tempfile.TemporaryFile() as log:
             streams = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
             start = time.perf_counter()

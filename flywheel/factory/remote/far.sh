@@ -1,4 +1,4 @@
-# What flywheel does on a host. Every script starts with `folder=...` and these functions.
+# What flywheel does on a host. Every script sets $folder, $sender and $serial, and has these.
 #
 #   $folder/repo      the commits that all trees share
 #   $folder/root      stands in for the main checkout: what trees link to
@@ -20,15 +20,19 @@ field() { printf '%s\0' "$@"; }
 
 chunk() { dd if="$1" bs="$2" skip="$3" count=1 2>/dev/null; }
 
-# Wait for the script that last took this turn. The bound is for a pid that was used again.
+# Wait for the script that last took this turn; the bound is for a pid that was used again.
+# A script that a dead connection delivers after a later one of the same $sender does nothing.
 take_turn() {
-  turn=$1/turn waited=0
-  while read -r pid <"$turn" && kill -0 "$pid" && [ $((waited += 1)) -lt 600 ]; do
+  turn=$1/turn waited=0 by= at= pid=
+  while read -r by at pid <"$turn" && kill -0 "$pid" && [ $((waited += 1)) -lt 600 ]; do
     sleep 1
   done 2>/dev/null
-  echo $$ >"$turn"
-  trap ': >"$turn"' EXIT
+  [ "$by" != "$sender" ] || [ "$at" -le "$serial" ] || exit 1
+  echo "$sender $serial $$" >"$turn"
+  trap end_turn EXIT
 }
+
+end_turn() { echo "$sender $serial" >"$turn"; }
 
 survey() {
   mkdir -p -m 700 "$folder"
@@ -39,7 +43,7 @@ survey() {
 # Input: lines that write the repository's settings. Output: the last commit that arrived whole.
 open_repo() {
   cd "$folder"
-  take_turn .
+  take_turn "$folder"
   [ -f repo/HEAD ] || git init -q --bare --template= --object-format="$1" repo
   mkdir -p root trees state
   find in -mtime +0 -prune -exec rm -rf {} + 2>/dev/null || :
@@ -99,7 +103,7 @@ make_tree() {
       cat "$folder/guard"
     } >"$state/guard/git"
     chmod 700 "$state/guard/git"
-    : >"$turn"
+    end_turn
   fi
 }
 

@@ -7,7 +7,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
+from itertools import count
 from pathlib import Path, PurePath
 from typing import IO, TypeVar
 
@@ -16,7 +17,7 @@ import tenacity
 
 from flywheel.concurrency import task_group
 from flywheel.errors import FlywheelError
-from flywheel.runtime import Host, HostGone, Unreachable
+from flywheel.runtime import Host, HostGone, Reply, Unreachable
 
 CHUNK = 2 << 20  # bytes in one call
 _LONGEST_PAUSE = 3  # seconds between tries
@@ -85,6 +86,7 @@ class Link:
         self.losses = 0  # how often the host was given up, or found wiped
         self._away_since: float | None = None
         self._has_warned = False  # of this outage
+        self._sender, self._serials = os.urandom(4).hex(), count()
 
     @property
     def is_away(self) -> bool:
@@ -131,8 +133,12 @@ class Link:
 
     async def run(self, script: str, input: bytes = b"") -> bytes:
         """The output of `script`, which may use far.sh. It must do no harm when run again."""
-        whole = f"folder={sh(self.folder)}{_library()}{script}"
-        reply = await self.call(partial(self.host.run, whole, input))
+
+        def send() -> Awaitable[Reply]:
+            names = f"sender={self._sender} serial={next(self._serials)} folder={sh(self.folder)}"
+            return self.host.run(names + _library() + script, input)
+
+        reply = await self.call(send)
         if reply.rc == _MISSING:
             self.losses += 1
             raise Wiped(f"host {self.host.name} has lost its files in {self.folder}")
@@ -157,11 +163,11 @@ class Link:
         await self.run(sh("unstage", name))
         return output
 
-    async def fetch(self, script: str, file: PurePath) -> AsyncIterator[bytes]:
-        """The output of `script`, however long. The host keeps it in `file` meanwhile."""
-        first, number = f"{{\n{script}}} >{sh(file)}", 0
+    async def fetch(self, tree: int, script: str) -> AsyncIterator[bytes]:
+        """The output of `script` in a tree, however long. The host keeps it meanwhile."""
+        first, number = f'{{\n{script}}} >"$state/reply"\n', 0
         while True:
-            chunk = await self.run(first + sh("chunk", file, CHUNK, number))
+            chunk = await self.run(f'enter {tree}\n{first}chunk "$state/reply" {CHUNK} {number}\n')
             yield chunk
             if len(chunk) < CHUNK:
                 return

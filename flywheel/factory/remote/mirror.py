@@ -93,8 +93,8 @@ class Mirror:
 
     async def pull(self, first: str = "", fields: int = 0) -> list[bytes]:
         """Make our files what they are there. Returns the fields that the script `first` wrote."""
-        script = self._enter + first + sh("snapshot", self._shared)
-        reply = b"".join([chunk async for chunk in self._link.fetch(script, self.state / "reply")])
+        script = first + sh("snapshot", self._shared)
+        reply = b"".join([chunk async for chunk in self._link.fetch(self.number, script)])
         *told, content, pack = reply.split(b"\0", fields + 1)
         tree = self.tree
         with anyio.CancelScope(shield=True):
@@ -163,7 +163,7 @@ class Mirror:
         script += sh("cat", self._command.output)
         head: bytes | None = b""
         with open(raw, "wb", opener=private) as file:
-            async for chunk in self._link.fetch(self._enter + script, self.state / "reply"):
+            async for chunk in self._link.fetch(self.number, script):
                 if head is None:
                     file.write(chunk)
                     continue

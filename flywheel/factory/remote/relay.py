@@ -66,12 +66,17 @@ class Relay:
             return otherwise
 
     async def start(self, job: Job) -> None:
+        async def start(host: Host) -> None:
+            mirror = await self._reach()
+            try:
+                await host.start(self._job, mirror.secrets)
+            except Unreachable:
+                raise
+            except (FlywheelError, OSError):
+                await mirror.ask("")  # raises if the cause is that the tree is gone
+                raise
+
         if not self._copied:  # or else it has run, whatever the host remembers
-
-            def start(host: Host) -> Awaitable[None]:
-                assert self._mirror
-                return host.start(self._job, self._mirror.secrets)
-
             await self._call(start, None)
 
     async def status(self, job: Job) -> Status:

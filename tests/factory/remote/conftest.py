@@ -16,7 +16,7 @@ class Far:
     def __init__(self, name, root):
         self.name, self.root = name, root
         self.calls = Counter()
-        self.sent = 0  # bytes of input
+        self.scripts = []  # each with its input
         self.is_away = lambda: False
         self.loses_reply = lambda: False  # after the call has taken effect
 
@@ -49,7 +49,8 @@ class Far:
     def __getattr__(self, method):
         async def call(*args, **keywords):
             self.calls[method] += 1
-            self.sent += len(args[1]) if method == "run" else 0
+            if method == "run":
+                self.scripts.append(args)
             if not self.is_away():
                 result = await getattr(self._host, method)(*args, **keywords)
                 if not (self.is_away() or self.loses_reply()):

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from itertools import chain, cycle
 
 from flywheel.factory.remote import link
@@ -23,6 +24,14 @@ def test_every_call_may_be_made_twice(project, far, monkeypatch):
     assert (project.home / "evidence/a/c1/gate-1.log").read_text() == content
     assert len(project.agent.calls()) == len(project.events("dispatched")) == 2
     project.verify()
+
+
+def test_a_script_that_a_dead_connection_delivers_late_does_nothing(project, far):
+    project.unit("a")
+    project.run("run", "a", "--worktree")
+    (script,) = (script for script, _ in far.scripts if "\ncheck_out " in script)
+    assert subprocess.run(["sh", "-c", script]).returncode
+    assert (far.trees[0] / "a.txt").exists()
 
 
 def test_a_host_that_stays_away_gives_up_its_unit_and_its_late_agent_is_ended(project, hosts):

@@ -67,12 +67,12 @@ def test_a_host_runs_no_more_agents_than_it_has_slots(project, far):
     assert kinds == ["dispatched", "finished"] * 2
 
 
-def test_only_what_a_host_lacks_travels_and_in_as_many_calls(project, far, monkeypatch):
+def test_only_what_a_host_lacks_travels_and_in_as_many_calls(project, far):
     def cost_of(task):
         project.unit(task)
-        far.sent, far.calls["run"] = 0, 0
+        far.scripts.clear()
         project.run(*LAND)
-        return far.sent, far.calls["run"]
+        return sum(len(data) for _, data in far.scripts), len(far.scripts)
 
     _, few_files = cost_of("a")
     project.commit({f"many/{n}": os.urandom(500).hex() for n in range(200)})
