@@ -27,10 +27,8 @@ def summary(name: str) -> str:
 
 
 def overview() -> str:
-    from shutil import get_terminal_size
     from textwrap import fill
 
-    width = max(get_terminal_size().columns - 1, 39)
     commands = {name: load(name) for name in (*_FIRST_STEPS, *command_names())}
     lines = [
         "usage: flywheel COMMAND [ARGUMENTS]",
@@ -41,7 +39,7 @@ def overview() -> str:
         if members := [name for name, m in commands.items() if group == m.GROUP]:
             lines += ["", f"{group}:"]
             lines += (
-                fill(f"  {name:12}{summary(name)}", width, subsequent_indent=" " * 14)
+                fill(f"  {name:12}{summary(name)}", 79, subsequent_indent=" " * 14)
                 for name in members
             )
     return "\n".join([*lines, "", "`flywheel COMMAND --help` gives its flags and an example."])

@@ -42,8 +42,7 @@ def on_a_terminal(project, *args, **variables):
     return shown
 
 
-def test_the_overview_starts_with_the_five_that_matter_and_leaves_out_none(monkeypatch):
-    monkeypatch.setenv("COLUMNS", "80")
+def test_the_overview_starts_with_the_five_that_matter_and_leaves_out_none():
     assert max(map(len, overview().splitlines())) < 80
     listed = re.findall(r"(?m)^  ([a-z-]+) ", overview())
     assert listed[:5] == ["demo", "init", "plan", "run", "status"]

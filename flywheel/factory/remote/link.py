@@ -16,6 +16,7 @@ import anyio
 import tenacity
 
 from flywheel.concurrency import task_group
+from flywheel.diagnostics import note_retry
 from flywheel.errors import FlywheelError
 from flywheel.runtime import Host, HostGone, Reply, Unreachable
 
@@ -105,6 +106,7 @@ class Link:
             retry=tenacity.retry_if_exception_type(Unreachable),
             wait=tenacity.wait_random_exponential(0.05, max=_LONGEST_PAUSE),
             stop=lambda _: _is_impatient(),
+            before_sleep=note_retry,
             reraise=True,
         )(self._try, method)
 

@@ -5,7 +5,7 @@ extra (`pip install '.[cluster]'`), and the same Python. Workers also need git a
 logged in. Each offers a resource called `slots`:
 
     dask scheduler --host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0
-    dask worker tcp://127.0.0.1:8786 --name one --resources slots=4 \\
+    dask worker tcp://127.0.0.1:8786 --name one --resources slots=4 --no-nanny \\
         --host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0
 
     "hosts": [{"name": "pool", "dask": "tcp://127.0.0.1:8786"}]
@@ -16,7 +16,7 @@ certificate from one authority of your own (Dask checks the authority, not the h
 
     dask scheduler --protocol tls --tls-ca-file ca.pem --tls-cert scheduler.pem \\
         --no-dashboard --dashboard-address 127.0.0.1:0
-    dask worker tls://scheduler:8786 --resources slots=4 --tls-ca-file ca.pem \\
+    dask worker tls://scheduler:8786 --resources slots=4 --no-nanny --tls-ca-file ca.pem \\
         --tls-cert worker.pem --no-dashboard --dashboard-address 127.0.0.1:0
 
     "hosts": [{"name": "pool", "dask": "tls://scheduler:8786"}]
@@ -25,6 +25,8 @@ certificate from one authority of your own (Dask checks the authority, not the h
 
 - A machine is one worker, which the ledger calls `pool/NAME` (its address, if it has no name).
   Run one on each machine. Workers that offer no `slots` are left alone.
+- Agents and gates inherit the worker's environment, to which a nanny would add `PYTHONHASHSEED` and
+  `OMP_NUM_THREADS`. They run as its user, so they can read its certificate.
 - The pool takes as many agents as its workers offer slots. If the entry has `slots`, flywheel asks
   for that many instead, and the requests that wait make an adaptive cluster grow.
 - A Dask task holds each slot and does nothing else. The agent is started by a direct call to that
