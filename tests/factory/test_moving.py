@@ -1,5 +1,6 @@
-"""A checkout that is copied or moved while it has open units."""
+"""Open units whose trees were made for another checkout, or by another tool."""
 
+import json
 import shutil
 
 import pytest
@@ -25,3 +26,14 @@ def test_work_goes_on_and_leaves_the_old_trees_alone(project, relocate):
     assert landed == ["second", "x", "planned again"]
     assert (old_tree / "a.txt").read_text() == "first"
     project.verify()
+
+
+def test_a_numbered_tree_of_the_go_tool_is_measured_where_it_is(project):
+    tree = project.home / "worktrees/a"
+    project.unit("a", gate="test -f a.txt")
+    project.git("worktree", "add", "-q", "-b", "fw/a", tree)
+    project.write({tree / "a.txt": "uncommitted"})
+    sent = {"task": "a", "kind": "dispatched", "attempt": "r1", "workdir": str(tree), "slot": 1}
+    project.write({"../event": json.dumps(sent)})
+    project.run("log", "--json", "../event")
+    assert project.run("validate", "a", "--json").json["owns"]["workdir"] == str(tree)

@@ -94,10 +94,13 @@ class Pool:
         if not dispatched or not dispatched.workdir:
             return self.at(self._paths.root)
         path = Path(dispatched.workdir)
-        if dispatched.slot and path.parent.name != self.folder.name:
+        # The Go tool numbers its trees too, but they are not ours to clean.
+        if not dispatched.slot or path.parent == self._paths.worktrees:
+            return self.at(path)
+        if path.parent.name != self.folder.name:
             # The checkout was copied, cloned or moved, and that slot is another checkout's.
             path = self.folder / f"moved-{task}"
-        return self.at(path, dispatched.slot or None)
+        return self.at(path, dispatched.slot)
 
     def at(self, path: Path, slot: int | None = None) -> Site:
         if (name := str(path)) not in self._trees:
