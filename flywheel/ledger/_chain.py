@@ -43,6 +43,10 @@ class Acknowledged(msgspec.Struct, frozen=True):
     session: str
     note: str
 
+    def __str__(self) -> str:
+        place = f"{self.file} line {self.line}"
+        return f"acknowledged break at {place} ({self.reason}), by {self.session}: {self.note}"
+
 
 class ChainReport(msgspec.Struct):
     lines: int = 0

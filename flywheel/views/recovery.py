@@ -28,7 +28,7 @@ def recovery_text(recovery: Recovery, *, session: str, everything: bool) -> str:
 
 
 def _integrity(integrity: Integrity, everything: bool) -> Iterator[str]:
-    yield f"integrity: {'ok' if integrity.ok else 'FAIL'}"
+    yield "; ".join((f"integrity: {'ok' if integrity.ok else 'FAIL'}", *integrity.acknowledged))
     if integrity.chain:
         yield f"  log: {integrity.chain}"
     for group in integrity.by_lead:

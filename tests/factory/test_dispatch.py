@@ -67,9 +67,10 @@ def test_a_prepared_tree_is_used_as_it_is_and_again_on_resume(project):
 
 
 def test_a_single_run_says_what_its_agent_left_undone(project):
-    steps = [write("a.txt"), write("stray.txt"), {"shell": "test -f a.txt"}]
+    steps = [write("a.txt"), write("stray.txt"), {"shell": "test -f a.txt"}, {"deny": "ls"}]
     project.unit("a", steps, gate=["test -f a.txt", "test -d ."])
     result = project.run("run", "a", "--worktree")
+    assert "a r1 andon: permission-denied (live)\n" in result.out
     assert "a r1 never ran gate(s) 2\n" in result.out
     assert "left 1 changed path(s) uncommitted (outside owns): stray.txt" in result.err
     assert "--delta" in project.refused("", "run", "a", "--resume", code=1)

@@ -106,6 +106,9 @@ def test_only_a_break_is_reanchored_and_a_lost_record_only_by_force(project):
     first, _, third = log.read_bytes().splitlines(keepends=True)
     log.write_bytes(first + third)
     project.refused("T10", *reanchor)
+    project.run(*reanchor, "--force", *LEAD)
+    said = "; acknowledged break at events.jsonl line 2 (removed), by lead: why"
+    assert said in project.run("recover").out and said in project.run("verify", "--log").out
 
 
 def test_no_way_of_landing_goes_past_a_line_that_has_had_no_audit(project):

@@ -78,7 +78,7 @@ def test_an_abandoned_job_is_resumed_once(project, wave, second, code):
     assert reasons(project) == ["abandoned-job", "abandoned-job" if code else "stop"]
     first, resumed = project.agent.calls()
     assert resumed.session == first.session
-    assert "foreground" in resumed.prompt
+    assert "in the foreground, where a command may take 1h" in resumed.prompt
     project.verify()
 
 

@@ -62,10 +62,6 @@ def run(args: argparse.Namespace) -> int:
 
 def _chain_text(chain: "ChainReport") -> str:
     notes = [f"torn line at {place}, never recorded" for place in chain.torn]
-    notes += (
-        f"acknowledged break at {ack.file} line {ack.line} ({ack.reason}), by {ack.session}:"
-        f" {ack.note}"
-        for ack in chain.acknowledged
-    )
+    notes += map(str, chain.acknowledged)
     verdict = f"FAIL log: {chain.broken}" if chain.broken else f"PASS log: {chain.lines} lines"
     return "; ".join((verdict, *notes)) + (f"\n  fix: {chain.broken.fix}" if chain.broken else "")

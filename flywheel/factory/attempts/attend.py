@@ -223,7 +223,8 @@ def _progress(event: Event) -> str:
         case "started":
             return f"started {event.session}"
         case "signal":
-            return f"andon: {event.signal}"
+            is_live = event.note.startswith("permission denied (live)")
+            return f"andon: {event.signal}" + " (live)" * is_live
         case "finished":
             tokens = event.tokens.spent if event.tokens else 0
             return (

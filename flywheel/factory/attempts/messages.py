@@ -2,6 +2,7 @@
 
 from textwrap import indent
 
+from flywheel.config import Limits
 from flywheel.factory.briefs import read_brief
 from flywheel.factory.logs import tail
 from flywheel.files import text_of
@@ -14,12 +15,13 @@ _TITLE = "# TASK: correct your work"
 _LOG_LINES = 60
 
 
-def to_continue(reason: str) -> str:
+def to_continue(reason: str, limits: Limits) -> str:
     if reason == "abandoned-job":
         return (
             "# TASK: continue\n\n"
             "You stopped while a background job was running, and it was ended with your session."
-            " Run it again in the foreground, wait for its result, and finish the task.\n"
+            f" Run it again in the foreground, where a command may take {limits.shell_timeout},"
+            " wait for its result, and finish the task.\n"
         )
     return (
         "# TASK: continue\n\n"

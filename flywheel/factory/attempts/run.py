@@ -79,7 +79,12 @@ async def _follow_up(
     """The attempt that `ending` calls for, once its time has come."""
     history = factory.history(request.task)
     again = replace(
-        request, resume=True, message=to_continue(ending.reason), delta=None, increment=0, base=""
+        request,
+        resume=True,
+        message=to_continue(ending.reason, factory.config.limits),
+        delta=None,
+        increment=0,
+        base="",
     )
     if session_forgotten(history):
         return replace(again, resume=False, message=to_start_anew(factory.paths, history))
@@ -117,5 +122,5 @@ def _with_default_message(factory: Factory, request: Request) -> Request:
     has_delta = request.delta or request.message or default_delta(factory, request.task).exists()
     if request.resume and not has_delta and ending and ending.reason != "stop":
         if past.agent_session(history):
-            return replace(request, message=to_continue(ending.reason))
+            return replace(request, message=to_continue(ending.reason, factory.config.limits))
     return request

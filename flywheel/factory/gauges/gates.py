@@ -15,6 +15,7 @@ from flywheel.factory.gauges.places import recorded
 from flywheel.factory.gauges.quiet import HostBusy, alone, among_others
 from flywheel.factory.trees.environment import prepare, run_in
 from flywheel.factory.trees.pool import Site
+from flywheel.factory.trees.setup import as_recorded
 from flywheel.ledger import Event, Header
 from flywheel.protocol.owns import is_bookkeeping
 from flywheel.protocol.passes import INCONCLUSIVE
@@ -40,7 +41,7 @@ class Bench:
         """Bring the environment up to the unit's manifests. If that fails, so do the gates."""
         task, attempt = self.template.task, self.template.attempt
         if setup := await prepare(self.factory, self.site, [header], task=task, base=self.base):
-            await self.factory.ledger.append(replace(setup, attempt=attempt, reason=""))
+            await self.factory.ledger.append(as_recorded(setup, attempt))
             await self._undo_changes()
             self.failed_setup = setup if setup.reason else None
 

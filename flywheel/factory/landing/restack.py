@@ -1,14 +1,12 @@
 """`flywheel rebase`: moving a unit onto a newer base at the lead's word."""
 
-from msgspec.structs import replace
-
 from flywheel.errors import FlywheelError, Refusal
 from flywheel.factory.context import Factory
 from flywheel.factory.landing.integration import fork_point, integration_tip, no_integration_branch
 from flywheel.factory.landing.rebase import record_move, settled_site
 from flywheel.factory.trees.environment import prepare
 from flywheel.factory.trees.pool import Site
-from flywheel.factory.trees.setup import refusal
+from flywheel.factory.trees.setup import as_recorded, refusal
 from flywheel.factory.trees.work import commit_work, survey
 from flywheel.ledger import Event
 from flywheel.protocol import history as past
@@ -88,7 +86,7 @@ async def _new_base(factory: Factory, onto: str) -> tuple[str, str]:
 
 async def _set_up_again(factory: Factory, site: Site, task: str, base: str) -> None:
     if setup := await prepare(factory, site, [factory.header(task)], task=task, base=base):
-        await factory.ledger.append(replace(setup, reason=""))
+        await factory.ledger.append(as_recorded(setup))
         if setup.reason:
             raise FlywheelError(
                 f"{task} is rebased, but {refusal(setup).problem}",

@@ -34,6 +34,7 @@ class Integrity(Struct):
     failed: list[Item]
     history: list[Item]  # failures of landed units, which can no longer be acted on
     by_lead: list[LeadsFailures]
+    acknowledged: list[str]  # the explained breaks in the chain
 
 
 class Standing(Struct):
@@ -68,7 +69,7 @@ async def recover(
 
 
 def _integrity(factory: Factory) -> Integrity:
-    broken = check_chain(factory.paths.home).broken
+    chain = check_chain(factory.paths.home)
     failed: list[Item] = []
     history: list[Item] = []
     for item in verify(factory.paths):
@@ -81,7 +82,8 @@ def _integrity(factory: Factory) -> Integrity:
         group = LeadsFailures(lead, bool(lead) and lead == factory.session, [])
         leads.setdefault(lead, group).failed.append(item)
     by_lead = sorted(leads.values(), key=lambda g: (not g.current, not g.lead, g.lead))
-    return Integrity(not (broken or failed), str(broken or ""), failed, history, by_lead)
+    is_ok, explained = chain.intact and not failed, list(map(str, chain.acknowledged))
+    return Integrity(is_ok, str(chain.broken or ""), failed, history, by_lead, explained)
 
 
 def _lead(factory: Factory, task: str) -> str:

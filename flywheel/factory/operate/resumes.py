@@ -137,7 +137,9 @@ def _request(factory: Factory, finished: Event) -> Request:
     return Request(
         task=finished.task,
         resume=not is_anew,
-        message=to_start_anew(factory.paths, history) if is_anew else to_continue(finished.reason),
+        message=to_start_anew(factory.paths, history)
+        if is_anew
+        else to_continue(finished.reason, factory.config.limits),
         cause=_AUTO,
         worktree=factory.trees.holds_tree(finished.task),
     )

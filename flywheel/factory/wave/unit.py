@@ -146,7 +146,9 @@ class UnitRun:
             case steps.Attend():
                 self._work = (await attend(factory, task, restart_silent=True)).work
             case steps.Resume(reason):
-                await self._dispatch(message=messages.to_continue(reason), cause="resume")
+                await self._dispatch(
+                    message=messages.to_continue(reason, factory.config.limits), cause="resume"
+                )
             case steps.Restart():
                 message = messages.to_start_anew(factory.paths, factory.history(task))
                 await self._dispatch(message=message, cause="resume", resume=False)
