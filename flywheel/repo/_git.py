@@ -67,6 +67,12 @@ class Git:
     def __init__(self, directory: Path) -> None:
         self.directory = directory
 
+    def at(self, directory: Path) -> "Git":
+        """The same git, and one copy of the environment, in another directory."""
+        other = Git(directory)
+        other.program, other._env = self.program, self._env
+        return other
+
     async def run(
         self,
         *args: str,

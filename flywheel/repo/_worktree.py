@@ -8,7 +8,6 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-from flywheel.repo._git import Git
 from flywheel.repo._repository import Change, Repository
 
 # What an agent's git can leave behind to trip the tree's next user.
@@ -38,7 +37,7 @@ class Worktree:
     def __init__(self, repository: Repository, path: Path) -> None:
         self.repository = repository
         self.path = path
-        self.git = Git(path)
+        self.git = repository.git.at(path)
         self._our_index: tuple[int, int, int] | None = None
 
     async def add(self, commit: str) -> None:

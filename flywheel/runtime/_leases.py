@@ -65,8 +65,10 @@ class Leases:
         return self._folder / f"{task}.{attempt}.json"
 
     def _write(self, path: Path) -> None:
+        """In place, which costs a fraction of a new file. Odd times all have the same length."""
         lease, now = self._held[path], time.time_ns()
-        lease.renewed_at = format_ts(now)
-        lease.expires_at = format_ts(now + int(self._ttl * SECOND))
-        with suppress(OSError):  # a lease only informs; a full disk must not end the attempt
-            files.replace(path, msgspec.json.format(msgspec.json.encode(lease)) + b"\n")
+        lease.renewed_at = format_ts(now | 1)
+        lease.expires_at = format_ts(now + int(self._ttl * SECOND) | 1)
+        # A lease only informs; a full disk must not end the attempt.
+        with suppress(OSError), open(files.create(path, os.O_WRONLY), "wb", buffering=0) as file:
+            file.truncate(file.write(msgspec.json.format(msgspec.json.encode(lease)) + b"\n"))

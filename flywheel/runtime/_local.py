@@ -19,7 +19,7 @@ from flywheel.runtime._processes import Census
 from flywheel.runtime._watches import Pace, Watch, Watches
 
 _CHUNK = 1 << 18
-_PACE = Pace(fastest=1 / 256, slowest=1 / 2, share=1 / 32)
+_PACE = Pace(fastest=1 / 256, slowest=1, share=1 / 32)
 
 
 class LocalHost:

@@ -1,5 +1,6 @@
 """One timer for all the jobs of a host: the longer one has been quiet, the less it is looked at."""
 
+import math
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -31,7 +32,7 @@ class Watch:
     job: Job
     offset: int | None
     since: float
-    due: float
+    due: float = 0
     woken: anyio.Event = field(default_factory=anyio.Event)
     error: FlywheelError | None = None
 
@@ -41,44 +42,47 @@ class Watches:
 
     def __init__(self, look: Callable[[list[Watch]], Awaitable[list[bool]]], pace: Pace) -> None:
         self._look, self._pace = look, pace
-        self._watches: set[Watch] = set()
+        self._due: dict[float, set[Watch]] = {}  # few moments, as they lie on a grid
         self._added = Bell()
 
     async def wait(self, job: Job, offset: int | None) -> None:
-        now = anyio.current_time()
-        watch = Watch(job, offset, since=now, due=self._pace.next_look(now, quiet=0))
-        self._watches.add(watch)
+        watch = Watch(job, offset, since=anyio.current_time())
+        self._plan(watch, watch.since)
         self._added.ring()
         try:
             await watch.woken.wait()
         finally:
-            self._watches.discard(watch)
+            watch.woken.set()
+            self._due.get(watch.due, set()).discard(watch)
         if error := watch.error:
             raise type(error)(error.problem, fix=error.fix) from error
 
     async def serve(self) -> None:
         while True:
-            now = anyio.current_time()
-            if due := [watch for watch in self._watches if watch.due <= now]:
+            if due := self._take(until=anyio.current_time()):
                 await self._look_at(due)
-            with anyio.move_on_at(min((watch.due for watch in self._watches), default=None)):
+            with anyio.move_on_at(min(self._due, default=None)):
                 await self._added.wait()
+
+    def _plan(self, watch: Watch, now: float) -> None:
+        watch.due = self._pace.next_look(now, quiet=now - watch.since)
+        self._due.setdefault(watch.due, set()).add(watch)
+
+    def _take(self, *, until: float) -> list[Watch]:
+        moments = [moment for moment in self._due if moment <= until]
+        return [watch for moment in moments for watch in self._due.pop(moment)]
 
     async def _look_at(self, due: list[Watch]) -> None:
         try:
             found = await self._look(due)
         except FlywheelError as error:
-            for watch in list(self._watches):
-                self._wake(watch, error)
+            for watch in (*due, *self._take(until=math.inf)):
+                watch.error = error
+                watch.woken.set()
             return
         now = anyio.current_time()
         for watch, ready in zip(due, found, strict=True):
             if ready:
-                self._wake(watch)
-            else:
-                watch.due = self._pace.next_look(now, quiet=now - watch.since)
-
-    def _wake(self, watch: Watch, error: FlywheelError | None = None) -> None:
-        self._watches.discard(watch)
-        watch.error = error
-        watch.woken.set()
+                watch.woken.set()
+            elif not watch.woken.is_set():
+                self._plan(watch, now)

@@ -1,6 +1,7 @@
 """All that was decided at dispatch, kept beside the run file, so any process can see it through."""
 
 import os
+import sys
 from pathlib import Path
 
 import msgspec
@@ -47,9 +48,13 @@ class Manifest(Supervised, frozen=True):
 def load_manifest(paths: Paths, task: str, attempt: str) -> Manifest | None:
     """None if the attempt was dispatched by another tool or in another clone."""
     try:
-        return msgspec.json.decode(paths.run(task, attempt, ".json").read_bytes(), type=Manifest)
+        found = msgspec.json.decode(paths.run(task, attempt, ".json").read_bytes(), type=Manifest)
     except (FileNotFoundError, msgspec.DecodeError):
         return None
+    # Most of it is the rules and the deny list, which a thousand agents can share.
+    job = replace(found.job, argv=tuple(map(sys.intern, found.job.argv)))
+    context = replace(found.context, denied=tuple(map(sys.intern, found.context.denied)))
+    return replace(found, job=job, context=context)
 
 
 async def write_manifest(
