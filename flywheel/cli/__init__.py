@@ -5,6 +5,7 @@ Each module of `commands` is one command. Its docstring is its help, `GROUP` pla
 imports the library inside `run`, which keeps start-up fast.
 """
 
+import gc
 import os
 import signal
 import sys
@@ -17,12 +18,15 @@ from flywheel.errors import Exit, FlywheelError, UsageError
 
 __all__ = ["main"]
 
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000  # imports alone would set off a hundred at the default
+
 
 def main(argv: Sequence[str] | None = None) -> int:
     if "_ARGCOMPLETE" in os.environ:  # the shell's Tab key
         from flywheel.cli._completion import complete
 
         complete()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     name, words = _split(sys.argv[1:] if argv is None else argv)
     begin_command()
     try:

@@ -6,11 +6,10 @@ import time
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import anyio
-from anyio.streams.memory import MemoryObjectReceiveStream, MemoryObjectSendStream
 
 from flywheel import files
 from flywheel.concurrency import Bell, background, flocked, task_group
@@ -32,7 +31,6 @@ from flywheel.masking import Mask
 Guard = Callable[[State], None]
 """Sees the ledger's tail under the append's own lock, and raises to prevent the append."""
 
-_QUEUE = 1024  # batches; past this, a slow disk slows the producers
 _FILES_AT_ONCE = 16  # each takes two descriptors and a thread
 _CLOCK_SKEW = 60 * SECOND
 
@@ -41,7 +39,6 @@ _CLOCK_SKEW = 60 * SECOND
 class _Batch:
     events: Sequence[Event]
     guard: Guard | None
-    done: anyio.Event = field(default_factory=anyio.Event)
     error: Exception | None = None
     head: Head | None = None  # its last record, once it is in the file
 
@@ -51,23 +48,24 @@ async def open_ledger(home: Path) -> AsyncIterator["Ledger"]:
     """Open the ledger in `home`. Any number of processes may do so at once."""
     ignore_if_new(home)
     reader = Reader(home)
-    send, receive = anyio.create_memory_object_stream[_Batch](_QUEUE)
-    with send, receive:
-        ledger = Ledger(reader, send)
-        async with background() as services:
-            services.start_soon(ledger._serve, receive)
-            yield ledger
+    ledger = Ledger(reader)
+    async with background() as services:
+        await services.start(ledger._serve)
+        yield ledger
     reader.save()
 
 
 class Ledger:
-    def __init__(self, reader: Reader, queue: MemoryObjectSendStream[_Batch]) -> None:
+    def __init__(self, reader: Reader) -> None:
         self.reader = reader
         self.appended = Bell()  # rings for this process's own appends
         self.appends = 0
         self.mask = Mask()
         self._home = reader.home
-        self._queue = queue
+        # Each producer waits for its batch, so there are never more of these than producers.
+        self._waiting: list[_Batch] = []
+        self._arrived = Bell()
+        self._committed: anyio.Event | None = None  # of those that wait; None once closed
         self._wide = anyio.Lock()
         self._last_stamp = 0
 
@@ -91,13 +89,12 @@ class Ledger:
                 raise InvalidEvent("only a seal may be `sharded`", fix="use `flywheel log --shard`")
         if not events:
             return
-        batch = _Batch([masked(event, self.mask) for event in events], guard)
+        if not self._committed:
+            raise anyio.ClosedResourceError("the ledger is closed")
+        self._waiting.append(batch := _Batch([masked(event, self.mask) for event in events], guard))
+        self._arrived.ring()
         with anyio.CancelScope(shield=True):
-            try:
-                self._queue.send_nowait(batch)
-            except anyio.WouldBlock:
-                await self._queue.send(batch)
-            await batch.done.wait()
+            await self._committed.wait()
         if batch.error:
             raise batch.error
         for event in events:
@@ -142,10 +139,19 @@ class Ledger:
         self.refresh()
         return True
 
-    async def _serve(self, queue: MemoryObjectReceiveStream[_Batch]) -> None:
-        async for first in queue:
-            waiting = queue.statistics().current_buffer_used
-            await self._commit([first, *(queue.receive_nowait() for _ in range(waiting))])
+    async def _serve(self, *, task_status: anyio.abc.TaskStatus[None]) -> None:
+        self._committed = anyio.Event()
+        task_status.started()
+        try:
+            while True:
+                while not self._waiting:
+                    await self._arrived.wait()
+                batches, self._waiting = self._waiting, []
+                committed, self._committed = self._committed, anyio.Event()
+                await self._commit(batches)
+                committed.set()
+        finally:
+            self._committed = None
 
     async def _commit(self, batches: list[_Batch]) -> None:
         """Write everything that was waiting, with one sync for each file."""
@@ -159,12 +165,11 @@ class Ledger:
 
         with _failing(batches):
             routes = dict(reversed(self._route(batches).items()))
-            async with task_group() as helpers:
-                for _ in range(min(len(routes), _FILES_AT_ONCE) - 1):
-                    helpers.start_soon(work_off, routes)
-                await work_off(routes)
-        for batch in batches:
-            batch.done.set()
+            if len(routes) > 1:
+                async with task_group() as helpers:
+                    for _ in range(min(len(routes), _FILES_AT_ONCE)):
+                        helpers.start_soon(work_off, routes)
+            await work_off(routes)
         self.appended.ring()
 
     async def _commit_to(self, file: str, batches: list[_Batch]) -> bool:
