@@ -17,8 +17,9 @@ from flywheel.ledger._lines import damage, last_events, line_hash, scan, what_is
 from flywheel.ledger._state import OFFSET_BITS, Folded, Record, State
 from flywheel.ledger._time import parse_ts
 
-_CACHE = "state-3.msgpack"  # the number changes with the fold
+_CACHE = "state-4.msgpack"  # the number changes with the fold
 _CHUNK = 2000  # records folded at a time
+_HERE_TO_STAY = 3  # refreshes, which a short command does not reach
 
 
 class Cursor(msgspec.Struct, array_like=True, gc=False):
@@ -54,6 +55,7 @@ class Reader:
         self.home = home
         self._caching = cache
         self._journal_end: int | None = None
+        self._refreshes = 0
         self._start_from(_cache.load(home, _CACHE, _Cache) if cache else None)
         self.refresh()
         self.save()
@@ -81,6 +83,10 @@ class Reader:
 
     def _catch_up(self, also: Iterable[str], heard: list[Event] | None = None) -> bool:
         """False if the fold had to start over."""
+        self._refreshes += 1
+        if self._refreshes == _HERE_TO_STAY:
+            self.state.folded.landed.detach()
+            self.state.folded.topics.detach()
         try:
             self._read(self._suspects(also), heard)
         except _Moved:
@@ -110,7 +116,7 @@ class Reader:
     def save(self) -> None:
         """Update the cache if that is worth it. Failing to is no fault."""
         if self._caching and self.state.folded.events - self._saved >= _cache.WORTH_SAVING:
-            _cache.save(self.home, _CACHE, _Cache(self._cursors, self.state.folded))
+            _cache.save(self.home, _CACHE, _Cache(self._cursors, self.state.folded.packed()))
             self._saved = self.state.folded.events
 
     def _start_from(self, cache: _Cache | None) -> None:

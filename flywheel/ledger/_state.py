@@ -13,9 +13,11 @@ from typing import NamedTuple
 from zlib import crc32
 
 import msgspec
+from msgspec.structs import replace
 
 from flywheel.ledger._events import Event, Tokens
 from flywheel.ledger._kinds import is_group
+from flywheel.ledger._shelves import Shelves
 from flywheel.ledger._time import parse_ts
 from flywheel.ledger._units import Unit, fold, moment
 
@@ -42,13 +44,17 @@ class Folded(msgspec.Struct):
     """All that the fold has made so far, in the form in which it is cached."""
 
     open: dict[str, Unit] = {}
-    landed: dict[str, bytes] = {}  # encoded: most units are here, and few are ever asked for
-    topics: dict[str, bytearray] = {}  # arrays of spots
+    landed: Shelves = msgspec.field(default_factory=Shelves)  # encoded, as few are ever asked for
+    topics: Shelves = msgspec.field(default_factory=Shelves)  # arrays of spots
+    models: set[str] = set()
     events: int = 0
     newest: int = 0
     updated_at: str = ""
     cost: float = 0.0
     tokens: Tokens = Tokens()
+
+    def packed(self) -> "Folded":
+        return replace(self, landed=self.landed.packed(), topics=self.topics.packed())
 
 
 class State:
@@ -61,8 +67,10 @@ class State:
         self._begun = {task: unit for task, unit in folded.open.items() if _has_begun(unit)}
 
     def unit(self, task: str) -> Unit | None:
+        if unit := self.folded.open.get(task):
+            return unit
         packed = self.folded.landed.get(task)
-        return _decode_unit(packed) if packed else self.folded.open.get(task)
+        return _decode_unit(packed) if packed else None
 
     def open_units(self) -> Iterable[Unit]:
         """The units that have not landed."""
@@ -77,20 +85,21 @@ class State:
 
     def units(self) -> list[Unit]:
         """Every unit, by id."""
-        landed = map(_decode_unit, self.folded.landed.values())
+        landed = map(_decode_unit, self.folded.landed.everything().values())
         return sorted((*self.open_units(), *landed), key=lambda unit: unit.id)
 
     def fingerprints(self) -> dict[str, int]:
         """For every unit a number that changes when it does. Far cheaper than `units`."""
         packed = {task: _encode_unit(unit) for task, unit in self.folded.open.items()}
-        return {task: crc32(data) for task, data in (self.folded.landed | packed).items()}
+        everything = self.folded.landed.everything() | packed
+        return {task: crc32(data) for task, data in everything.items()}
 
     def tasks(self) -> list[str]:
         """Every task that an event names, groups included."""
-        return sorted(topic for topic in self.folded.topics if topic[0] not in "@=")
+        return sorted(topic for topic in self.folded.topics.everything() if topic[0] not in "@=")
 
     def models(self) -> list[str]:
-        return sorted(topic[1:] for topic in self.folded.topics if topic[0] == "=")
+        return sorted(self.folded.models)
 
     def counts(self) -> dict[str, int]:
         counts = Counter(unit.status for unit in self.open_units())
@@ -145,7 +154,9 @@ class State:
         folded, event = self.folded, record.event
         spot = array("q", (record.spot,)).tobytes()
         for topic in _topics(event):
-            folded.topics.setdefault(topic, bytearray()).extend(spot)
+            folded.topics.at(topic).extend(spot)
+        if event.model and event.kind in _ABOUT_A_MODEL:
+            folded.models.add(event.model)
         if event.task in self._histories:
             self._histories[event.task].append(event)
         folded.events += 1
@@ -170,10 +181,10 @@ class State:
 
         if unit.status == "landed":
             folded.open.pop(task, None)
-            folded.landed[task] = _encode_unit(unit)
+            folded.landed.at(task)[:] = _encode_unit(unit)
             self._histories.pop(task, None)
         else:
-            folded.landed.pop(task, None)
+            folded.landed.discard(task)
             folded.open[task] = unit
         if _has_begun(unit):
             self._begun[task] = unit
@@ -181,7 +192,7 @@ class State:
             self._begun.pop(task, None)
 
     def _spots(self, topic: str) -> "array[int]":
-        return array("q", self.folded.topics.get(topic, b""))
+        return array("q", self.folded.topics.get(topic) or b"")
 
     def _backwards(self, topic: str) -> Iterator[Event]:
         return (record.event for record in self._load(reversed(self._spots(topic))))

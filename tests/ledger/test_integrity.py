@@ -189,7 +189,7 @@ def test_a_line_garbled_after_it_was_folded_is_named(log):
 
 def test_damaged_heads_locks_and_leases_are_ignored(log):
     home = log.project.home
-    log.project.write({home / "leases/a.r1.json": "", home / "cache/state-2.msgpack": ""})
+    log.project.write({home / "leases/a.r1.json": "", home / "cache/state-4.msgpack": ""})
     for folder in ("heads", "locks", "leases", "cache"):
         for path in filter(Path.is_file, (home / folder).rglob("[!.]*")):
             path.write_bytes(b"\xff\0 junk" * 50)

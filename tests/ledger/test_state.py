@@ -86,6 +86,23 @@ def test_the_cache_gives_the_same_state_and_notices_a_rewritten_log(tmp_path):
     assert Reader(tmp_path).state.counts() == {"blocked": 599, "landed": 1}
 
 
+def test_a_cache_that_was_only_partly_decoded_is_saved_whole(tmp_path):
+    write(tmp_path, ((n, Event(task=f"t{n}", kind="landed")) for n in range(600)))
+    Reader(tmp_path)
+    write(tmp_path, ((600 + n, Event(task="t0", kind="dispatched", model="m")) for n in range(600)))
+    Reader(tmp_path)
+    staying = Reader(tmp_path)
+    for _ in range(2):
+        staying.refresh()
+    (cache,) = tmp_path.glob("cache/*.msgpack")
+    cache.write_bytes(bytes(cache.stat().st_size))
+
+    cached, fresh = staying.state, Reader(tmp_path, cache=False).state
+    assert (cached.counts(), cached.models()) == ({"dispatched": 1, "landed": 599}, ["m"])
+    assert document(cached) == document(fresh)
+    assert all(cached.history(task) == fresh.history(task) for task in fresh.tasks())
+
+
 def test_the_board_keeps_what_people_wrote_around_its_table(tmp_path):
     paths = Paths(tmp_path)
     paths.home.mkdir()
