@@ -122,6 +122,10 @@ class State:
             self._histories[task] = self._events(task)
         return self._histories[task]
 
+    def histories(self) -> Iterator[Sequence[Event]]:
+        """Every task's history in turn. None is kept in memory."""
+        return map(self._events, self.tasks())
+
     def of_kind(self, *kinds: str) -> list[Event]:
         """Every event of these kinds, oldest first. Not for the kinds that each attempt writes."""
         assert _ROUTINE.isdisjoint(kinds)

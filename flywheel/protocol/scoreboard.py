@@ -65,13 +65,18 @@ def scoreboard(histories: Iterable[History], *, by_kind: bool = False) -> dict[K
     """What happens to a unit between one dispatch and the next is credited to the first."""
     board: dict[Key, Row] = {}
     for history in histories:
-        plan = past.plan(history)
-        kind = plan.header.kind if by_kind and plan and plan.header else ""
-        for attempt in _attempts(history):
-            sent = attempt[0]
-            key = Key(sent.adapter, sent.model, sent.variant, kind)
-            board.setdefault(key, Row()).count(attempt)
+        score(board, history, by_kind=by_kind)
     return board
+
+
+def score(board: dict[Key, Row], history: History, *, by_kind: bool) -> None:
+    """Add one unit's attempts to `board`."""
+    plan = past.plan(history) if by_kind else None
+    kind = plan.header.kind if plan and plan.header else ""
+    for attempt in _attempts(history):
+        sent = attempt[0]
+        key = Key(sent.adapter, sent.model, sent.variant, kind)
+        board.setdefault(key, Row()).count(attempt)
 
 
 def _attempts(history: History) -> Iterator[list[Event]]:

@@ -1,7 +1,6 @@
 """The totals, and the scoreboard of models."""
 
 from collections import Counter
-from collections.abc import Iterator
 
 from msgspec import Struct
 
@@ -10,7 +9,7 @@ from flywheel.ledger import State, Tokens, is_group
 from flywheel.protocol import history as past
 from flywheel.protocol.history import History
 from flywheel.protocol.readings import passed
-from flywheel.protocol.scoreboard import scoreboard
+from flywheel.protocol.scoreboard import Key, Row, score
 from flywheel.views.stats._flow import Flow, Metrics, ratio
 from flywheel.views.stats._review import ReviewFigures, review_figures
 
@@ -71,13 +70,19 @@ def stats(
     reasons: Counter[str] = Counter()
     judged: Counter[bool | None] = Counter()
     flow = window and Flow(*window)
-    for history in _histories(state):
+    models: dict[Key, Row] = {}
+    kinds: dict[Key, Row] = {}
+    for history in state.histories():
         for event in history:
             if event.kind == "dispatched":
                 attempts[event.attempt[:1]] += 1
             elif event.kind in ("finished", "lost"):
                 reasons["lost" if event.kind == "lost" else event.reason or "stop"] += 1
         judged[_passed_first_time(history)] += 1
+        if by_model or by_kind:
+            score(models, history, by_kind=False)
+        if by_kind:
+            score(kinds, history, by_kind=True)
         if flow:
             flow.count(history)
     counts = {status: n for status, n in state.counts().items() if status}
@@ -94,14 +99,10 @@ def stats(
         tokens=state.tokens,
         baseline=_compare(state, baseline) if baseline != Baseline() else None,
         review=review_figures(state),
-        by_model=_model_rows(state, by_kind=False) if by_model or by_kind else None,
-        by_model_kind=_model_rows(state, by_kind=True) if by_kind else None,
+        by_model=_model_rows(models) if by_model or by_kind else None,
+        by_model_kind=_model_rows(kinds) if by_kind else None,
         metrics=flow.metrics(state) if flow else None,
     )
-
-
-def _histories(state: State) -> Iterator[History]:
-    return map(state.history, state.tasks())
 
 
 def _passed_first_time(history: History) -> bool | None:
@@ -121,7 +122,7 @@ def _passed_first_time(history: History) -> bool | None:
     return verdict
 
 
-def _model_rows(state: State, *, by_kind: bool) -> list[ModelRow]:
+def _model_rows(board: dict[Key, Row]) -> list[ModelRow]:
     return [
         ModelRow(
             **key._asdict(),
@@ -134,7 +135,7 @@ def _model_rows(state: State, *, by_kind: bool) -> list[ModelRow]:
             cost_per_accepted=ratio(row.cost, row.accepted),
             tokens=row.tokens,
         )
-        for key, row in sorted(scoreboard(_histories(state), by_kind=by_kind).items())
+        for key, row in sorted(board.items())
     ]
 
 
