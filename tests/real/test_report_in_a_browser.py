@@ -50,6 +50,7 @@ def test_hostile_text_shows_as_text_even_on_a_phone(project):
     hostile(project.home)
     with opened(project, width=375) as page:
         page.locator("#unit-evil > summary").click()
+        page.locator("#unit-evil dl").wait_for()
         assert "<script>document.title = 1</script>" in page.inner_text("#unit-evil")
         assert page.title() == "repo · flywheel report"
         assert page.evaluate("document.documentElement.scrollWidth") <= 375

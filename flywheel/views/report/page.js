@@ -14,9 +14,17 @@ listen("filter", (text) => {
   }
 });
 
+// To a browser that runs this a <noscript> is mere text, so unopened stories cost it nothing.
+function tell(unit) {
+  const story = unit.querySelector(".story > noscript");
+  if (story) story.outerHTML = story.textContent;
+}
+addEventListener("toggle", (event) => tell(event.target), { capture: true });
+
 function reveal() {
   const unit = document.querySelector(".unit:target");
   if (unit) {
+    tell(unit);
     Object.assign(unit, { open: true, hidden: false });
     unit.scrollIntoView();
   }
