@@ -52,6 +52,10 @@ def test_an_old_project_means_what_it_did_and_work_goes_on(old):
         assert parse_header((old.root / plan.brief).read_bytes()) == plan.header
         assert plan.task in old.run("explain", plan.task).out
     old.verify()
+    assert old.run("stats", "--json").json["counts"] == state["counts"]
+    assert "cut-off" in old.run("factory", "--once").out
+    old.run("report", "--out", page := old.scratch / "report.html")
+    assert "It is wrong" in page.read_text()
 
     assert "+half" in old.run("checkpoint", "diff", "cut-off").out
     old.configure(workers=[old.agent.worker()], staffing={}, worktree={"root": "../trees"})
