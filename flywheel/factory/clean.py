@@ -10,7 +10,6 @@ from pathlib import Path
 import anyio
 from msgspec import Struct
 
-from flywheel.concurrency import flocked
 from flywheel.errors import FlywheelError
 from flywheel.factory.context import Factory
 from flywheel.factory.landing.trial import landing_lock
@@ -48,7 +47,7 @@ async def clean(factory: Factory, *, dry_run: bool = False) -> Cleaning:
                 borrowed.give_back(site.tree)
             await _require_committed(site)
             if not dry_run:
-                await _remove(factory, site)
+                await factory.trees.discard(site)
             done.trees.append(str(site.path))
         except FlywheelError as error:
             done.kept[str(site.path)] = error.problem
@@ -76,14 +75,6 @@ async def _require_committed(site: Site) -> None:
     if names := [*(entry[3:] for entry in status), *(change.name for change in changes)]:
         name = names[0].decode(errors="backslashreplace")
         raise FlywheelError(f"it has uncommitted changes, such as {name}")
-
-
-async def _remove(factory: Factory, site: Site) -> None:
-    repo, head = factory.repo, await site.tree.head()
-    if site.slot and not await repo.git.text("for-each-ref", "--count=1", "--contains", head):
-        await repo.update_refs({f"refs/flywheel/kept/@{site.slot}/{head[:12]}": head})
-    async with flocked(factory.paths.locks / "@trees.lock"):
-        await repo.git.run("worktree", "remove", "--force", str(site.path))
 
 
 def _run_files(factory: Factory) -> Iterator[Path]:

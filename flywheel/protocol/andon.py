@@ -58,10 +58,13 @@ def andon(state: State, now: int) -> list[Alert]:
     for group in groups(state):
         if found := open_in_group(state, group.task):
             alerts.append(Alert(group.task, "group-open", found[0].event.title, len(found)))
+    return [*alerts, *filter(None, [stale_health(state, now)])]
+
+
+def stale_health(state: State, now: int) -> Alert | None:
     if (record := next(state.newest("health"), None)) and _is_stale(record, now):
-        detail = f"the controller is not recording {age(record.ts, now)}"
-        alerts.append(Alert("health", "STALE", detail))
-    return alerts
+        return Alert("health", "STALE", f"the controller is not recording {age(record.ts, now)}")
+    return None
 
 
 def unit_alerts(state: State, unit: Unit) -> list[Alert]:

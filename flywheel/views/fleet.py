@@ -9,7 +9,7 @@ from flywheel.errors import FlywheelError
 from flywheel.factory.operate.fleet import Root, side_ledgers
 from flywheel.ledger import SECOND, Reader
 from flywheel.paths import HOME
-from flywheel.protocol.andon import Alert, andon
+from flywheel.protocol.andon import Alert, andon, stale_health
 from flywheel.protocol.pauses import instant, suspension
 from flywheel.views.text import columns, one_line, span
 
@@ -65,7 +65,7 @@ def read_row(name: str, kind: str, folder: Path, now: int) -> Row:
     row.passed, row.finished = counts.get("passed", 0), counts.get("finished", 0)
     row.state = "suspended" if suspension(state, now) else "running" if row.running else "idle"
     if next(state.newest("health"), None):
-        row.health = "STALE" if any(alert.state == "STALE" for alert in alerts) else "ok"
+        row.health = "STALE" if stale_health(state, now) else "ok"
     row.last = next((event.ts for event in reader.last(1)), "")
     return row
 

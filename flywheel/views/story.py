@@ -77,7 +77,8 @@ class Story(Struct, kw_only=True):
 
 
 def require_task(state: State, task: str) -> History:
-    if not (history := state.history(task)):
+    is_a_topic = task.startswith(("@", "="))  # under which the state files a kind or a model
+    if is_a_topic or not (history := state.history(task)):
         raise FlywheelError(f"the ledger has no task {task!r}", fix="see `flywheel status`")
     return history
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from flywheel.errors import FlywheelError
-from flywheel.ledger import Event
+from flywheel.ledger import Event, is_group
 from flywheel.masking import Mask
 from flywheel.paths import Paths
 from flywheel.protocol.history import History
@@ -19,6 +19,8 @@ def dispatch_of(history: History, attempt: str = "") -> Event:
     """The `dispatched` event of `attempt`, or the latest. Raises `FlywheelError` if none."""
     sent = {event.attempt: event for event in history if event.kind == "dispatched"}
     task = history[0].task
+    if is_group(task):
+        raise FlywheelError(f"{task} has no worker", fix=f"flywheel explain {task}")
     if not sent:
         raise FlywheelError(f"{task} has not run yet", fix=f"flywheel run {task}")
     if attempt and attempt not in sent:

@@ -36,6 +36,7 @@ checkpoint list diff restore drop --force
 ledger backup --json
 state
 status --json --health --stale-after
+factory --once --json --plain --readonly --keys --frames --width --height --now
 watch --once --last --interval
 next
 controller --once --health-every

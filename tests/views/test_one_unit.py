@@ -36,6 +36,7 @@ def test_a_corrected_unit_can_be_read_from_start_to_end(project):
     assert project.run("diff", "a").out.endswith("+yes\n")
     for command in ("explain", "logs", "diff"):
         assert "no task 'b'" in project.run(command, "b", code=1).err
+        assert "no task" in project.run(command, "@landed", code=1).err
 
 
 def test_logs_follow_a_running_agent_into_its_correction(project):

@@ -14,8 +14,6 @@ from flywheel.errors import UsageError
 
 GROUP = "Watch"
 
-_HEALTH_EVERY = 60  # seconds
-
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
@@ -28,23 +26,20 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from flywheel.ledger import Reader
     from flywheel.paths import Paths
-    from flywheel.protocol.andon import andon
+    from flywheel.protocol.andon import stale_health
     from flywheel.views.events import event_document, event_line
 
     if args.interval <= 0:
         raise UsageError("--interval must be more than 0", fix="write it like 2s")
     reader = Reader(Paths.find(args.dir).home)
-    events, was_stale, health_due = reader.last(args.last), False, time.monotonic()
+    events, was_stale = reader.last(args.last), False
     while True:
         for event in events:
             show_json(event_document(event), indent=-1) if args.json else show(event_line(event))
         sys.stdout.flush()
-        if time.monotonic() >= health_due and next(reader.state.newest("health"), None):
-            stale = [a for a in andon(reader.state, time.time_ns()) if a.state == "STALE"]
-            if stale and not was_stale:
-                warn(f"health STALE: {stale[0].detail}")
-            was_stale, health_due = bool(stale), time.monotonic() + _HEALTH_EVERY
+        if (stale := stale_health(reader.state, time.time_ns())) and not was_stale:
+            warn(f"health STALE: {stale.detail}")
         if args.once:
             return 0
         time.sleep(args.interval)
-        events = reader.news()
+        events, was_stale = reader.news(), bool(stale)

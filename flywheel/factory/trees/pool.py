@@ -177,9 +177,8 @@ class Pool:
                     yield site
                 finally:
                     with anyio.CancelScope(shield=True):
-                        async with self._adding, flocked(self._paths.locks / "@trees.lock"):
-                            remove = ("worktree", "remove", "-ff", str(site.path))
-                            await self._repo.git.run(*remove, ok=(0, 128, 255))
+                        with suppress(GitError):
+                            await self._remove(site, "-ff")
                 return
 
     def idle(self) -> Generator[Site, None, None]:
@@ -191,6 +190,12 @@ class Pool:
                 self._ledger.refresh()
                 if ours and str(site.path) not in self._taken("") and site.tree.exists:
                     yield site
+
+    async def discard(self, site: Site) -> None:
+        """Remove an idle tree, or the queue's. Work that only an idle one holds is kept."""
+        if site.slot:
+            await self._keep_work(site, await site.tree.head())
+        await self._remove(site, "-f")  # not one that the user has locked
 
     async def for_queue(self, commit: str) -> Site:
         """The tree that no agent has touched, at `commit`. Hold the landing lock."""
@@ -288,6 +293,10 @@ class Pool:
         elif head == await self._repo.commit_of(_spent_ref(site)):
             return
         await self._repo.update_refs({f"refs/flywheel/kept/@{site.slot}/{head[:12]}": head})
+
+    async def _remove(self, site: Site, force: str) -> None:
+        async with self._adding, flocked(self._paths.locks / "@trees.lock"):
+            await self._repo.git.run("worktree", "remove", force, str(site.path))
 
     async def _add(self, site: Site, commit: str) -> None:
         # git trips over a tree that another git is still adding.
