@@ -3,8 +3,10 @@ BIN := .venv/bin
 AGENTS_DIR ?= $(CURDIR)/.cache/agents
 AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4 \
 	opencode-ai@1.19.5 @mariozechner/pi-coding-agent@0.73.1
+FUZZ_TARGETS ?= claude codex opencode pi limit brief todo ledger shard
+FUZZ_SECONDS ?= 60
 
-.PHONY: demo test check test-real bench pictures
+.PHONY: demo test check test-real fuzz bench pictures
 
 demo: .venv/installed
 	$(BIN)/flywheel demo
@@ -21,6 +23,11 @@ check: .venv/installed
 test-real: .venv/installed $(AGENTS_DIR)/installed
 	AGENTS_DIR=$(AGENTS_DIR) $(BIN)/pytest -q -n auto -m 'real or slow'
 
+fuzz: .venv/fuzz-installed
+	for target in $(FUZZ_TARGETS); do \
+		$(BIN)/python -m tests.fuzz $$target -max_total_time=$(FUZZ_SECONDS) || exit; \
+	done
+
 bench: .venv/installed
 	$(BIN)/python -m benchmarks
 
@@ -30,6 +37,10 @@ pictures: .venv/installed
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install -q -e '.[dev]'
+	touch $@
+
+.venv/fuzz-installed: .venv/installed
+	$(BIN)/python -m pip install -q -e '.[fuzz]'
 	touch $@
 
 $(AGENTS_DIR)/installed:

@@ -1,7 +1,10 @@
-"""Writing files so that a crash leaves the old bytes or the new, never a mix."""
+"""Reading what people saved, and writing so that a crash leaves the old bytes or the new."""
 
 import os
 from pathlib import Path
+from typing import BinaryIO
+
+from flywheel.errors import FlywheelError
 
 
 def replace(path: Path, data: bytes | str, *, mode: int = 0o644, durable: bool = False) -> None:
@@ -51,6 +54,20 @@ def text_of(data: bytes) -> str:
 def is_text(data: bytes) -> bool:
     """Whether `text_of` gives what the person typed."""
     return b"\0" not in data and data.endswith(text_of(data).encode())
+
+
+def read_at_most(file: BinaryIO, limit: int, *, name: object, fix: str) -> bytes:
+    """All of `file`, which may be a pipe. One of over `limit` bytes is refused, and not held."""
+    if len(data := file.read(limit + 1)) > limit:
+        raise FlywheelError(f"{name} is over {limit >> 20} MiB", fix=fix)
+    return data
+
+
+def require_text(data: bytes, *, name: object) -> str:
+    """`text_of`, for input in which a replaced character would be a silent mistake."""
+    if not is_text(data):
+        raise FlywheelError(f"{name} is not UTF-8 text", fix="save it as UTF-8")
+    return text_of(data)
 
 
 def put_block(path: Path, start: str, end: str, body: str) -> None:

@@ -15,6 +15,7 @@ from flywheel.aidlc._format import TITLE, Block, has_event, parse
 from flywheel.errors import FlywheelError
 
 SEAL = ".seal"  # after a shard's name
+_MAX_BYTES = 512 << 20
 _GAP_UNDER_HEADING = re.compile(rb"(\n## .*\n)\n+(?=\*\*Timestamp\*\*)")
 
 
@@ -46,6 +47,7 @@ class Shard:
 
     @classmethod
     def read(cls, path: Path) -> "Shard":
+        require_readable_size(path)
         return cls(path, path.read_bytes())
 
     @cached_property
@@ -81,6 +83,14 @@ class Trail:
         for place, block in enumerate(self.blocks):
             places[block.event].append(place)
         return places
+
+
+def require_readable_size(shard: Path) -> None:
+    if shard.stat().st_size > _MAX_BYTES:
+        raise FlywheelError(
+            f"{shard} is over {_MAX_BYTES >> 20} MiB",
+            fix="split it after a `---` line into shards of the same folder",
+        )
 
 
 def in_order(*runs: list[Block]) -> list[Block]:

@@ -16,7 +16,14 @@ import msgspec
 from flywheel import files
 from flywheel.aidlc import _format
 from flywheel.aidlc._registry import REGISTRY
-from flywheel.aidlc._trails import FirstVersion, NotAShard, Shard, read, workspace_of
+from flywheel.aidlc._trails import (
+    FirstVersion,
+    NotAShard,
+    Shard,
+    read,
+    require_readable_size,
+    workspace_of,
+)
 from flywheel.errors import FlywheelError, Refusal, UsageError
 
 _GLANCE = 1 << 16  # bytes read at each end of a shard, so that an append costs the same in any
@@ -32,6 +39,8 @@ class OpenShard:
         self.path, self._file = path, file
 
     def read(self, size: int = -1) -> Shard:
+        if size < 0:
+            require_readable_size(self.path)
         self._file.seek(0)
         return Shard(self.path, self._file.read(size))
 
@@ -94,9 +103,9 @@ def _for_appending(path: Path) -> Iterator[OpenShard]:
         yield shard
 
 
-def parse_batch(data: bytes) -> list[Entry]:
+def parse_batch(text: str) -> list[Entry]:
     """A JSON array or JSON lines of entries, whose `event` may go by AI-DLC's name, `eventType`."""
-    text = files.text_of(data).strip()
+    text = text.strip()
     try:
         if text.startswith("["):
             objects = msgspec.json.decode(text, type=list[dict[str, object]])

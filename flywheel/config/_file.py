@@ -13,6 +13,8 @@ from flywheel.errors import FlywheelError
 
 Document = dict[str, Any]
 
+_MAX_BYTES = 1 << 20
+
 
 class ConfigError(FlywheelError):
     """The config cannot be used. `problems` has a line for each thing that is wrong."""
@@ -87,11 +89,15 @@ def _parse(path: Path) -> tuple[Document, list[str]]:
         return built
 
     try:
-        document = json.loads(files.text_of(path.read_bytes()), object_pairs_hook=build)
+        with path.open("rb") as file:
+            data = files.read_at_most(file, _MAX_BYTES, name="it", fix="shorten or delete it")
+        document = json.loads(files.require_text(data, name="it"), object_pairs_hook=build)
     except FileNotFoundError:
         return default_document("claude", "default"), []
     except OSError as error:
         raise ConfigError([str(error.strerror)], what=f"cannot read {path}") from error
+    except FlywheelError as error:
+        raise _broken(path, [error.problem], fix=error.fix) from error
     except json.JSONDecodeError as error:
         problem = f"line {error.lineno}, column {error.colno}: not JSON: {error.msg}"
         raise _broken(path, [problem]) from error

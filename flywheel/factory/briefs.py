@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from flywheel.errors import FlywheelError
-from flywheel.files import text_of
+from flywheel.files import read_at_most, text_of
 from flywheel.protocol.toolchains import Toolchains
 from flywheel.repo import GitError, Repository
 
@@ -16,17 +16,12 @@ MAX_BRIEF_BYTES = 4 << 20
 def read_brief(path: Path) -> bytes:
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_BRIEF_BYTES + 1)
+            fix = "put long material in the repository, and name it in the brief"
+            return read_at_most(file, MAX_BRIEF_BYTES, name=path, fix=fix)
     except OSError as error:
         raise FlywheelError(
             f"cannot read {path}: {error.strerror}", fix="check the path"
         ) from error
-    if len(data) > MAX_BRIEF_BYTES:
-        raise FlywheelError(
-            f"{path} is over {MAX_BRIEF_BYTES >> 20} MiB",
-            fix="put long material in the repository, and name it in the brief",
-        )
-    return data
 
 
 class Checkout:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from flywheel import config, files
+from flywheel import config
 from flywheel.errors import FlywheelError, Refusal, UsageError
 from flywheel.factory import feedback
 from flywheel.factory.briefs import read_brief
@@ -37,6 +37,7 @@ _WRITTEN_BY = {
 }
 # Not `amended`, say, by which a worker could widen its own owns.
 _OPEN_TO_WORKERS = ("note", "planned", "session_start", "session_command", "session_end")
+_MAX_BATCH_LINES = 100_000
 _PERSONAS = {"planned": "planner", "amended": "planner", "staffed": "lead"}
 
 
@@ -71,10 +72,12 @@ async def replan_warnings(factory: Factory, task: str) -> list[str]:
     return warnings
 
 
-def parse_batch(data: bytes) -> list[Event]:
+def parse_batch(text: str) -> list[Event]:
     """The events of a `log --json` input, one a line."""
+    if text.count("\n") > _MAX_BATCH_LINES:
+        raise FlywheelError(f"the batch has over {_MAX_BATCH_LINES} lines", fix="split it")
     events = []
-    for number, line in enumerate(files.text_of(data).split("\n"), 1):
+    for number, line in enumerate(text.split("\n"), 1):
         try:
             if line.strip():
                 events.append(decode(line.encode(), strict=True))

@@ -10,6 +10,7 @@ from flywheel.factory.context import Factory
 from flywheel.factory.plan import Brief, Planned, id_problem, plan_briefs
 from flywheel.protocol import history as past
 from flywheel.protocol import todo
+from flywheel.protocol.brief import MAX_LINES, has_too_many_lines
 from flywheel.protocol.readings import some
 from flywheel.protocol.todo import Item
 
@@ -56,10 +57,10 @@ async def plan_list(factory: Factory, path: Path, *, goal: str = "") -> Planned:
 
 
 def _read(factory: Factory, path: Path, source: str) -> list[Item]:
-    data = read_brief(path)
-    if not files.is_text(data):
-        raise FlywheelError(f"{source} is not UTF-8 text", fix="save it as UTF-8")
-    items, unread = todo.parse(files.text_of(data))
+    text = files.require_text(read_brief(path), name=source)
+    if has_too_many_lines(text):
+        raise FlywheelError(f"{source} has over {MAX_LINES} lines", fix="split the list")
+    items, unread = todo.parse(text)
     if unread:
         factory.warn(
             f"{source}: left out line {some([str(number) for number in unread])}; an open item"

@@ -25,8 +25,8 @@ def load(home: Path, name: str, shape: type[T]) -> T | None:
 
 
 def save(home: Path, name: str, value: object) -> None:
-    data = msgspec.msgpack.encode(value)
-    with suppress(OSError):
+    with suppress(OSError, OverflowError):  # a total may outgrow 64 bits
+        data = msgspec.msgpack.encode(value)
         files.replace(home / "cache/.gitignore", "*\n")
         files.replace(home / "cache" / name, _checksum(data) + data)
 

@@ -4,21 +4,23 @@ The protocol lets nearly any key ride on any kind, and fixes one order for all k
 one flat struct, with its fields in that order; `_kinds.py` says what each kind must carry.
 """
 
-from typing import Any
+from typing import Annotated, Any
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 Strings = tuple[str, ...]
+LARGEST = 2**53  # of the numbers that are folded, which must fit the cache's 64 bits
+Whole = Annotated[int, Meta(ge=-LARGEST, le=LARGEST)]
 
 
 class Tokens(Struct, frozen=True):
     """Disjoint counts: `output` leaves out `reasoning`, and `input` leaves out the cache."""
 
-    input: int = 0
-    output: int = 0
-    reasoning: int = 0
-    cache_read: int = 0
-    cache_write: int = 0
+    input: Whole = 0
+    output: Whole = 0
+    reasoning: Whole = 0
+    cache_read: Whole = 0
+    cache_write: Whole = 0
 
     def __add__(self, other: "Tokens") -> "Tokens":
         return Tokens(
@@ -129,7 +131,7 @@ class Event(
     session: str = ""
     model: str = ""
     attempt: str = ""
-    rc: int | None = None
+    rc: Whole | None = None
     reason: str = ""
     signal: str = ""
     verdict: str = ""
@@ -186,7 +188,7 @@ class Event(
     persona: str = ""
     goal_id: str = ""
     goal: Goal | None = None
-    increment: int = 0
+    increment: Whole = 0
     issue: int = 0
     source: str = ""
     scope: str = ""

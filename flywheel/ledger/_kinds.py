@@ -3,12 +3,11 @@
 Stored events are never validated: a reader takes any kind and any key.
 """
 
-import math
 import re
 from collections.abc import Iterator, Mapping
 
 from flywheel.errors import FlywheelError
-from flywheel.ledger._events import Event
+from flywheel.ledger._events import LARGEST, Event
 from flywheel.ledger._time import parse_ts
 
 # kind -> the keys that it needs
@@ -175,8 +174,9 @@ def _particular_problems(event: Event) -> Iterator[str]:
             yield f"{stamp!r} is not an RFC 3339 time"
     if event.issue < 0 or event.increment < 0:
         yield "issue and increment count from 1"
-    if not math.isfinite(event.cost):
-        yield "cost must be a number"
+    for key in ("cost", "rc", "increment"):
+        if not abs(getattr(event, key) or 0) <= LARGEST:  # written so that NaN fails too
+            yield f"{key} must be a number, and no larger than {LARGEST}"
     if event.source == "external" and not (event.evidence and event.commit and event.session):
         yield "an external reading needs evidence, commit and session"
     if event.goal and not (is_id(event.goal.id) and event.goal.status in GOAL_STATUSES):

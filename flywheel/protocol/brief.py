@@ -17,6 +17,9 @@ from flywheel.files import text_of
 from flywheel.ledger import Header
 from flywheel.protocol.owns import normalize
 
+MAX_LINES = 50_000
+MAX_HEADER = 100_000  # characters in its values; Linux starts no command of over 128 KiB
+
 _LIST_KEYS = ("owns", "needs", "needs-state", "needs-env")
 HEADER_KEYS = (*_LIST_KEYS, "gate", "live-gate", "preflight", "exclusive", "review", "line", "kind")
 UNSUPPORTED_KEYS = ("skills", "resources", "agent", "stage", "fail-match", "observe")
@@ -27,6 +30,7 @@ METADATA_KEYS = (
     "title", "description", "author", "owner", "reviewer", "assignee", "date", "id", "issue",
     "link", "url", "source", "state", "status", "priority", "tags", "labels", "note",
 )  # fmt: skip
+_LONGEST_MISSPELLING = 20
 _SYNONYMS = {"depends": "needs", "depends-on": "needs", "requires": "needs", "after": "needs"}
 
 _KEY = re.compile(r"([A-Za-z][\w-]*+(?: [\w-]++)?)\s*+(?:\[([^]]*)\]\s*+)?:(.*)")
@@ -308,7 +312,7 @@ def meant_key(key: str) -> str:
     """The header key that `key` is, or misspells; otherwise ""."""
     if key in HEADER_KEYS:
         return key
-    if key in METADATA_KEYS + UNSUPPORTED_KEYS:
+    if key in METADATA_KEYS + UNSUPPORTED_KEYS or len(key) > _LONGEST_MISSPELLING:
         return ""
     from difflib import get_close_matches  # only an odd key pays for this import
 
@@ -330,7 +334,7 @@ def entries(value: str) -> list[tuple[str, str]]:
     if re.fullmatch(r"\[[^][]*\]", value):  # a YAML list
         value = value[1:-1]
     found = []
-    for part in re.findall(r"(?:\([^()]*\)|[^,])+", value):
+    for part in re.findall(r"(?:\([^()]*\)|[^,])++", value):
         entry, note = _unquote(part.strip()), ""
         if entry.endswith(")") and (cut := re.search(r" \(|\((?=(link|copy|install)\)$)", entry)):
             entry, note = _unquote(entry[: cut.start()].strip()), entry[cut.end() : -1]
@@ -375,6 +379,10 @@ def prose(text: str) -> Iterator[tuple[int, str]]:
 def _lines(text: str) -> list[str]:
     # Not `splitlines`: a form feed or U+2028 inside a value must not start a new key.
     return [line.rstrip() for line in text.split("\n")]
+
+
+def has_too_many_lines(text: str) -> bool:
+    return max(text.count("\n"), text.count("\r")) > MAX_LINES
 
 
 def indent_of(line: str) -> int:

@@ -57,7 +57,16 @@ def lint(data: bytes, config: Config, checkout: Checkout) -> list[Finding]:
     text = text_of(data)
     if not is_text(data):
         return [_problem("not-text", "the file is not UTF-8 text", "save it as UTF-8")]
-    layout, header = brief.scan(text), brief.parse_header(data)
+    if brief.has_too_many_lines(text):
+        fix = "put long material in the repository, and name it in the brief"
+        return [_problem("too-long", f"the brief has over {brief.MAX_LINES} lines", fix)]
+    layout = brief.scan(text)
+    if sum(len(field.value) for field in layout.fields) > brief.MAX_HEADER:
+        fix = "own folders rather than their files, and put long gates in a script"
+        return [_problem("too-long", f"the header has over {brief.MAX_HEADER} characters", fix)]
+    if any("\r" in line.strip() for line in text.split("\n")[: max(layout.body - 1, 1)]):
+        return [_problem("not-text", "a line ends in a lone CR", "save it with LF or CRLF")]
+    header = brief.parse_header(data)
     findings = [
         *_keys(layout),
         *_unread_lines(text, layout),

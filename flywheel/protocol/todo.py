@@ -14,7 +14,9 @@ from flywheel.protocol import brief
 
 _LONGEST_SLUG = 40
 _BOX = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+\[(.?)\](?![(\[])\s*(.*)")
-_LOOKS_OPEN = re.compile(r"[\s>]*(?:[-*+•–]|\w{1,3}[.)])?\s*\[\s?\](?![(\[])\s*\S")
+_LOOKS_OPEN = re.compile(r"[\s>]*+(?:[-*+•–]|\w{1,3}[.)])?\s*\[\s?\](?![(\[])\s*\S")
+# What is pasted from a web page has no-break spaces where Markdown needs plain ones.
+_MARGIN = re.compile(r"(?<![^\r\n])[-*+#.)\d\t \xa0]++")
 _KEY = re.compile(r"(?:[-*+]\s+)?\*{0,2}([A-Za-z][\w-]*+)(\[[^]]*\])?\*{0,2}:(?:\*\*(?=\s))?(.*)")
 
 
@@ -51,8 +53,9 @@ class TodoList(NamedTuple):
 
 def parse(text: str) -> TodoList:
     """The items that have a box. A box under another box is part of that item's body."""
+    text = _MARGIN.sub(lambda margin: margin[0].replace("\xa0", " "), text)
     lines = re.split(r"\r\n?|\n", text)
-    tokens = MarkdownIt("commonmark").disable("inline").parse(text)
+    tokens = MarkdownIt("commonmark").disable(["inline", "reference"]).parse(text)
     items: list[Item] = []
     accounted: set[int] = set()
     headings: dict[str, str] = {}
@@ -86,7 +89,7 @@ def parse(text: str) -> TodoList:
 def id_for(title: str) -> str:
     """The title's words; and a hash, if the words that fit do not tell it from other titles."""
     plain = re.sub(r"[`*'’]|(?<=\])\(http[^\s()]*\)|[\u0300-\u036f]", "", _folded(title))
-    words = re.sub(r"""[-\s_.,:;/"“”()[\]–—]+|[!?]+$""", " ", plain).split()
+    words = re.sub(r"""[-\s_.,:;/"“”()[\]–—]+|(?<![!?])[!?]++$""", " ", plain).split()
     slug = "-".join(re.findall("[a-z0-9]+", " ".join(words)))
     if slug and slug == "-".join(words) and len(slug) <= _LONGEST_SLUG:
         return slug

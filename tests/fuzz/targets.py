@@ -82,7 +82,7 @@ BRIEFS = [
     b"owns: src/a.py (new), docs/**/*.md, streams/, [a-c]?.{js,ts}\nneeds: a, b\nkind: fix\n"
     b"needs-state: .env (copy)\nneeds-env: KEY\ngate[quiet]: A=1 true && \\\n  ls 'x' | cat\n"
     b"exclusive: db\n\n# TASK: Add it\n\n## Increments\n1. One\n```\ngate: no\n```\n## Checks\n",
-    b"---\ntitle: 'T'\nowns:\n  - streams/README.md\n  - !x\ngate: \"true\"\nneeds: [a]\n---\nDo.\n",
+    b"---\ntitle: 'T'\nowns:\n  - streams/README.md\n  - !x\ngate: 'true'\nneeds: [a]\n---\nDo.\n",
 ]
 
 
@@ -114,7 +114,7 @@ def check_ledger_lines(data):
     for unit in state.units():
         ledger.row(unit)
     with suppress(FlywheelError):
-        for event in parse_batch(data):
+        for event in parse_batch(files.text_of(data)):
             ledger.validate(event)
             stored = ledger.decode(ledger.encode(event, ts=STAMP, prev=""))
             assert (stored.task, stored.note, stored.cost) == (event.task, event.note, event.cost)

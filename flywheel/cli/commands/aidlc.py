@@ -20,7 +20,6 @@ Example:
 """
 
 import argparse
-import sys
 from collections.abc import Callable
 from pathlib import Path
 
@@ -129,9 +128,9 @@ def _append(args: argparse.Namespace, path: Path, event: str) -> None:
 
 def _append_batch(args: argparse.Namespace, path: Path, file: str) -> None:
     from flywheel import aidlc
+    from flywheel.cli._input import read_batch
 
-    data = sys.stdin.buffer.read() if file == "-" else Path(args.dir, file).read_bytes()
-    entries = aidlc.parse_batch(data)
+    entries = aidlc.parse_batch(read_batch(file, args.dir))
     _appended(args, aidlc.append(path, entries), len(entries))
 
 

@@ -7,7 +7,6 @@ Example:
 """
 
 import argparse
-import sys
 
 from flywheel.cli._output import show
 from flywheel.cli._session import in_factory
@@ -36,8 +35,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from pathlib import Path
-
+    from flywheel.cli._input import read_batch
     from flywheel.factory.log import log, parse_batch, shard
     from flywheel.ledger import Event
 
@@ -53,8 +51,7 @@ def run(args: argparse.Namespace) -> int:
         show("the ledger is sharded" if in_factory(args, shard) else "it was sharded already")
         return 0
     if args.json:
-        data = sys.stdin.buffer.read() if args.json == "-" else Path(args.json).read_bytes()
-        events = parse_batch(data)
+        events = parse_batch(read_batch(args.json))
     else:
         for key in _NEEDED.get(args.kind, ()):
             if not getattr(args, key):
