@@ -4,6 +4,7 @@ from flywheel.repo._gh import Gh, GhError
 from flywheel.repo._git import REPOSITORY_VARIABLES, Git, GitError, held_by_git
 from flywheel.repo._repository import Change, Merge, Repository
 from flywheel.repo._retry import patiently
+from flywheel.repo._unwinding import unwind
 from flywheel.repo._worktree import Snapshot, Worktree
 
 __all__ = [
@@ -19,4 +20,5 @@ __all__ = [
     "Worktree",
     "held_by_git",
     "patiently",
+    "unwind",
 ]

@@ -111,12 +111,15 @@ class Worktree:
         if not changes:
             return snapshot
         rest = Snapshot(snapshot.index)
-        entries = (f"{c.old_mode} {c.old_id}\t".encode() + c.name for c in changes)
-        await self.git.run(
-            "update-index", "-z", "--index-info", stdin=_joined(entries), env=rest.env
-        )
+        await self.unstage(changes, rest)
         rest.tree = await self.git.text("write-tree", env=rest.env)
         return rest
+
+    async def unstage(self, changes: Sequence[Change], snapshot: Snapshot | None = None) -> None:
+        """Undo `changes` in `snapshot`'s index, or the real one."""
+        entries = (f"{c.old_mode} {c.old_id}\t".encode() + c.name for c in changes)
+        env = snapshot.env if snapshot else None
+        await self.git.run("update-index", "-z", "--index-info", stdin=_joined(entries), env=env)
 
     async def drift(self, snapshot: Snapshot | None = None) -> tuple[list[bytes], list[bytes]]:
         """The files modified, and those added, since `snapshot` (or against the real index)."""

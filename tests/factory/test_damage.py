@@ -34,7 +34,10 @@ def test_low_disk_reclaims_only_idle_trees_and_holds_the_dispatch(project):
 
 @pytest.mark.real
 @pytest.mark.skipif(not shutil.which("unshare"), reason="needs Linux's mount namespaces")
-@pytest.mark.parametrize("scenario", ["build_output_fills_it", "it_fills_during_an_append"])
+@pytest.mark.parametrize(
+    "scenario",
+    ["build_output_fills_it", "it_fills_during_an_append", "it_fills_during_a_fast_forward"],
+)
 def test_on_a_small_disk(tmp_path, scenario):
     mount = 'mount -t tmpfs -o size=16m tmpfs "$0" && exec "$@" "$0"'
     play = f"from {__name__} import *; on_disk({scenario}, sys.argv[1])"
@@ -76,6 +79,18 @@ def it_fills_during_an_append(project):
     filler.unlink()
     project.run(*long_note)
     project.run("run", "--all", "--land")
+
+
+def it_fills_during_a_fast_forward(project):
+    project.configure(limits={"min_free_bytes": 0})
+    filler, spare = project.scratch / "filler", project.scratch / "spare"
+    fill = f"head -c {MIB // 4} /dev/zero >{spare}; cat /dev/zero >{filler}; rm {spare}"
+    gate = f'[ "$FLYWHEEL_SLOT" != 0 ] || [ -e {filler} ] || {{ {fill}; }}'
+    project.unit("a", [write("README.md", "x" * MIB), write("a.txt")], owns="**", gate=gate)
+    assert "free space" in project.run("run", "a", "--land", code=1).out
+    assert not project.git("status", "--short", "README.md", "a.txt")
+    filler.write_bytes(b"")
+    project.run("run", "a", "--land")
 
 
 def test_a_damaged_landing_intent_stops_no_landing(project):

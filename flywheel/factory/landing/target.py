@@ -11,7 +11,7 @@ from flywheel.errors import FlywheelError, Refusal
 from flywheel.factory.context import Factory
 from flywheel.ledger import Event
 from flywheel.protocol import history as past
-from flywheel.repo import GitError
+from flywheel.repo import GitError, unwind
 
 
 class TargetMoved(Exception):
@@ -22,6 +22,7 @@ class _Intent(msgspec.Struct):
     """Written before the target moves, so that a kill before `landed` can be made good."""
 
     branch: str
+    tip: str
     head: str
     events: list[Event]
 
@@ -64,7 +65,7 @@ class Target:
         intent = _intent_file(self.factory)
         with anyio.CancelScope(shield=True):
             files.replace(
-                intent, msgspec.json.encode(_Intent(self.branch, new, events)), durable=True
+                intent, msgspec.json.encode(_Intent(self.branch, old, new, events)), durable=True
             )
             await self._move(old, new)
             await self.factory.record_by_task(events)
@@ -86,9 +87,14 @@ class Target:
                 raise TargetMoved from error
             if not checkout:
                 raise
+            problem = f"{checkout} cannot take the change: {' '.join(error.stderr.split())}"
+            if await _unwind(self.factory, checkout, old, new):
+                raise FlywheelError(
+                    problem, fix="check the disk's free space and permissions, then run this again"
+                ) from error
             raise Refusal(
                 "land",
-                f"{checkout} cannot take the change: {' '.join(error.stderr.split())}",
+                problem,
                 fix="commit or move away what is in the way, then run the same command again",
             ) from error
         if await self.tip() != new:  # the checkout changed branch under us
@@ -96,7 +102,10 @@ class Target:
 
 
 async def finish_interrupted_landing(factory: Factory) -> None:
-    """Record a landing whose process died after it had moved the target. Hold the landing lock."""
+    """Record a landing that was cut short after the target moved, or else take back its traces.
+
+    Hold the landing lock.
+    """
     await factory.tether.clear_up_after_the_dead()  # its git may be moving the target yet
     path = _intent_file(factory)
     if not path.exists():
@@ -118,7 +127,17 @@ async def finish_interrupted_landing(factory: Factory) -> None:
                 return landed is not None and landed.head == head
 
             await factory.record_by_task([e for e in intent.events if not is_recorded(e.task)])
-    path.unlink()
+    elif head and tip == intent.tip and (checkout := await repo.checkout_of(intent.branch)):
+        await _unwind(factory, checkout, tip, head)
+    path.unlink(missing_ok=True)
+
+
+async def _unwind(factory: Factory, checkout: Path, old: str, new: str) -> bool:
+    """The intent goes only once this has succeeded, which on a full disk it may not."""
+    intent, tree = _intent_file(factory), factory.trees.at(checkout).tree
+    had_begun = await unwind(tree, old, new, began_ns=intent.stat().st_mtime_ns)
+    intent.unlink()
+    return had_begun
 
 
 def _intent_file(factory: Factory) -> Path:
