@@ -3,6 +3,7 @@
 import argparse
 import itertools
 import shutil
+import signal
 import sys
 import tempfile
 import time
@@ -23,6 +24,14 @@ def main():
     args = parser.parse_args()
     folder = Path(tempfile.mkdtemp(prefix="flywheel-soak-")).resolve()
     seeds, deadline = itertools.count(args.seed), time.monotonic() + args.minutes * 60
+
+    def begin_no_more(*_):
+        nonlocal deadline
+        deadline = 0
+        print("finishing the rounds under way", file=sys.stderr)
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, begin_no_more)
 
     def play_rounds(_):
         totals = Counter()

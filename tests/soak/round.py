@@ -32,7 +32,12 @@ def play(folder, seed, units, setting=""):
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("GIT_", "FLYWHEEL_"))}
     environment |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
     done = subprocess.run(
-        command, cwd=Path(__file__).parents[2], env=environment, capture_output=True, text=True
+        command,
+        cwd=Path(__file__).parents[2],
+        env=environment,
+        capture_output=True,
+        text=True,
+        start_new_session=True,  # so that a Ctrl-C lets it end, and clear up
     )
     if (copy := folder / "copy").exists():
         copy.replace(disk)
@@ -56,7 +61,7 @@ def _play_here(folder, seed, units, setting):
         stack.callback(_end_all, scene)
         storm = Storm(scene, chance, relay=relay, fills="disk" in setting)
         try:
-            storm.rage(faults=max(units // 2, 6))
+            storm.rage(faults=max(units // 3, 8))
             storm.calm()
         except Stuck as error:
             complaints["stuck"] = [str(error)]
