@@ -1,12 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
+MINUTES ?= 10
+SEED ?= 1
 AGENTS_DIR ?= $(CURDIR)/.cache/agents
 AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4 \
 	opencode-ai@1.19.5 @mariozechner/pi-coding-agent@0.73.1
 FUZZ_TARGETS ?= claude codex opencode pi limit brief todo ledger shard
 FUZZ_SECONDS ?= 60
 
-.PHONY: demo test check test-real fuzz bench pictures
+.PHONY: demo test check test-real soak fuzz bench pictures
 
 demo: .venv/installed
 	$(BIN)/flywheel demo
@@ -27,6 +29,9 @@ fuzz: .venv/fuzz-installed
 	for target in $(FUZZ_TARGETS); do \
 		$(BIN)/python -m tests.fuzz $$target -max_total_time=$(FUZZ_SECONDS) || exit; \
 	done
+
+soak: .venv/installed
+	$(BIN)/python -m tests.soak --minutes $(MINUTES) --seed $(SEED)
 
 bench: .venv/installed
 	$(BIN)/python -m benchmarks
