@@ -179,11 +179,16 @@ async def open_factory(
             services.start_soon(factory.leases.serve)
             if project:
                 await services.start(_keep_projections, factory)
+            landed = config.hosts and _landed(factory)
             yield factory
-            if config.hosts and ledger.appends:
+            if config.hosts and ledger.appends and (factory.fleet or landed != _landed(factory)):
                 from flywheel.factory.remote.fleet import fleet_of
 
                 await fleet_of(factory).tidy()
+
+
+def _landed(factory: Factory) -> int:
+    return factory.state.counts().get("landed", 0)
 
 
 async def _keep_projections(factory: Factory, *, task_status: anyio.abc.TaskStatus[None]) -> None:

@@ -14,7 +14,7 @@ from flywheel.runtime._hosts import (
 from flywheel.runtime._jobs import MARK, Environment, Job, Status
 from flywheel.runtime._leases import Lease, Leases
 from flywheel.runtime._local import LocalHost
-from flywheel.runtime._supervisor import Limits, Stop, reset, stop, supervise
+from flywheel.runtime._supervisor import Limits, Stop, decided, reset, stop, supervise
 from flywheel.runtime._tether import Tether, tethered
 
 __all__ = [
@@ -36,6 +36,7 @@ __all__ = [
     "Stop",
     "Tether",
     "Unreachable",
+    "decided",
     "keep_log",
     "open_group",
     "reset",

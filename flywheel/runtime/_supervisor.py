@@ -52,9 +52,9 @@ async def supervise(
     """
     follower = _Follower(host, job, transcript, on_output)
     try:
-        if not _decided(job).reason:
+        if not decided(job).reason:
             await host.start(job)
-        if not _decided(job).reason and (decision := await follower.watch(limits, back_at)):
+        if not decided(job).reason and (decision := await follower.watch(limits, back_at)):
             await stop(host, job, decision)
     except anyio.get_cancelled_exc_class():
         with anyio.CancelScope(shield=True):
@@ -64,7 +64,7 @@ async def supervise(
         status = await host.status(job)
         await host.end(job)
         await follower.catch_up(limits.output_bytes)
-    decision = _decided(job)
+    decision = decided(job)
     if not decision.reason and status.expired:
         decision = Stop("timeout", f"still running after {job.ceiling:g}s")
     elif not decision.reason and status.rc is None:
@@ -76,7 +76,7 @@ async def supervise(
 async def stop(host: Runner, job: Job, decision: Stop) -> None:
     """Stop an agent, from any process. The reason goes on disk first, for whoever finishes it."""
     try:
-        if not _decided(job).reason:
+        if not decided(job).reason:
             files.replace(_stop_file(job), f"{decision.reason}\n{decision.note}")
     finally:
         await host.end(job)
@@ -93,7 +93,8 @@ def _stop_file(job: Job) -> Path:
     return Path(f"{job.stem}.stop")
 
 
-def _decided(job: Job) -> Stop:
+def decided(job: Job) -> Stop:
+    """The stop that any process has decided on, if one has."""
     try:
         reason, _, note = files.text_of(_stop_file(job).read_bytes()).partition("\n")
     except FileNotFoundError:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from flywheel import config
 from flywheel.errors import FlywheelError
-from flywheel.runtime import HostGone, Unreachable, open_group
+from flywheel.runtime import Unreachable, open_group
 from tests.runtime.test_host_contract import first_words, job, output_of
 from tests.sshd import LOOPBACK, in_process, openssh
 
@@ -59,7 +59,7 @@ async def test_an_unknown_or_changed_host_key_is_refused(server, host):
     ]:
         write(server, "known_hosts", known)
         write(server, "config", settings)
-        with pytest.raises(HostGone, match="host key") as refused:
+        with pytest.raises(FlywheelError, match="host key") as refused:
             await host.run("touch ran")
         assert f"ssh-keygen -R '{entry}'" in refused.value.fix
     assert not (server.home / "ran").exists()
@@ -70,7 +70,7 @@ async def test_the_users_config_names_the_machine_and_its_key(server):
     key.rename(key.with_name("other"))
     key.with_suffix(".pub").unlink()
     async with server.host() as host:
-        with pytest.raises(HostGone, match="ssh-add"):
+        with pytest.raises(FlywheelError, match="ssh-add"):
             await host.run("")
     alias = f"Host Box\nHostName {LOOPBACK}\nPort {server.relay.port}\nIdentityFile ~/.ssh/other\n"
     write(server, "config", alias + "RequestTTY force\nRemoteCommand false\n")
@@ -78,7 +78,7 @@ async def test_the_users_config_names_the_machine_and_its_key(server):
         assert await host.run("echo a") == (0, b"a\n", b"")
     write(server, "config", "Port none")
     async with server.host("Box") as host:
-        with pytest.raises(HostGone, match="SSH settings"):
+        with pytest.raises(FlywheelError, match="SSH settings"):
             await host.run("")
 
 

@@ -11,7 +11,7 @@ from flywheel.factory.attempts.lost import mark_lost
 from flywheel.factory.attempts.manifest import load_manifest
 from flywheel.factory.context import Factory
 from flywheel.ledger import Event
-from flywheel.runtime import Job, Runner, Stop, Unreachable, stop
+from flywheel.runtime import Job, Runner, Stop, stop
 
 _LOOK_EVERY = 0.2  # seconds
 
@@ -102,13 +102,13 @@ async def stop_agent(factory: Factory, task: str, decision: Stop) -> None:
     if not (job := job_of(factory, task)):
         return
     host, is_over = _runner_of(factory, task), False
-    with suppress(Unreachable):
+    with suppress(FlywheelError):
         status = await host.status(job)
         is_over = status.started and not status.alive
     try:
         if not is_over:
             await stop(host, job, decision)
-    except Unreachable as error:  # the decision is on disk, for whoever next reaches the host
+    except FlywheelError as error:  # the decision is on disk, for whoever next reaches the host
         factory.warn(f"{task} is stopped when its host is next reached: {error.problem}")
         return
     with taking_over(factory, task) as ours:

@@ -69,11 +69,20 @@ async def ledger(factory: Factory) -> AsyncIterator[Check]:
             yield Check("ledger", "warn", detail, "flywheel init --track")
 
 
+async def hosts(factory: Factory) -> AsyncIterator[Check]:
+    if factory.config.hosts:
+        from flywheel.factory.remote.health import check_hosts
+
+        for host in await check_hosts(factory, factory.config.worker("")):
+            yield Check(f"host {host.name}", "ok" if host.is_fit else "fail", host.detail, host.fix)
+
+
 CHECKS: list[Callable[[Factory], AsyncIterator[Check]]] = [
     git,
     integration_branch,
     settings,
     ledger,
+    hosts,
 ]
 
 

@@ -51,7 +51,10 @@ open_repo() {
   git --git-dir=repo rev-parse -q --verify refs/heads/sent || :
 }
 
-write_files() { (umask 077; eval "$(input)"); }
+write_files() {
+  umask 077
+  if [ "$staged" ]; then input | sh -e; else sh -e; fi
+}
 
 stage() {
   (umask 077; mkdir -p "$folder/in/$1"; cat >"$folder/in/$1/.$2.$$")
@@ -142,6 +145,11 @@ borrow() {
   case $1 in */*) mkdir -p "./${1%/*}" ;; esac
 }
 
+link() {
+  [ -e "$3" ] || exit 90
+  [ -e "./$1" ] || { borrow "$1" "$2"; ln -s "$3" "./$1"; }
+}
+
 check_out() {
   git read-tree --reset -u --no-recurse-submodules "$1"
   git clean -q -ffd
@@ -193,14 +201,18 @@ last_words() {
   field ''
 }
 
-# The tree as it is, and a pack of what the tree $1 lacks of it.
+# The tree as it is, and a pack of what the tree $1 lacks of it; or, failing that, the commit $2.
 snapshot() {
   git add -A --ignore-errors || [ $? = 1 ]
   git write-tree >"$state/snapshot"
   read -r now <"$state/snapshot"
   field "$now"
-  printf '%s\n^%s\n' "$now" "$1" >"$state/snapshot"
-  [ "$now" = "$1" ] || git pack-objects -q --revs --stdout <"$state/snapshot"
+  [ "$now" = "$1" ] || pack "$now" "$1" 2>/dev/null || pack "$now" "$2^{tree}"
+}
+
+pack() {
+  printf '%s\n^%s\n' "$1" "$2" >"$state/snapshot"
+  git pack-objects -q --revs --stdout --threads=1 <"$state/snapshot"
 }
 
 # What stands for an install: the manifests' digest, and the environments that it left.
@@ -212,5 +224,7 @@ remove_trees() {
     rm -rf "$tree" "$state" 2>/dev/null || { chmod -R u+w "$tree"; rm -rf "$tree" "$state"; }
   done
   set -- "$folder"/trees/*
-  if [ ! -e "$1" ]; then git --git-dir="$folder/repo" -c gc.autoDetach=false gc -q --auto --prune=never; fi
+  [ ! -e "$1" ] || return 0
+  rm -rf "$folder/root"
+  git --git-dir="$folder/repo" -c gc.autoDetach=false gc -q --auto --prune=never
 }

@@ -104,7 +104,12 @@ class Fleet:
     async def mirror(self, task: str, away: Away) -> Mirror:
         """The mirror that the unit's latest attempt was dispatched to."""
         await self.greet(machine := await self.named(away.host))
-        return self.mirror_at(machine, away.seat, self._factory.trees.site_of(task).tree, task)
+        tree, key = (await self._factory.trees.kept_by(task)).tree, (machine.name, away.seat)
+        if key in self._mirrors and self._mirrors[key].stem != away.stem:
+            del self._mirrors[key]  # another command has used it since
+        mirror = self.mirror_at(machine, away.seat, tree, task)
+        mirror.stem = away.stem
+        return mirror
 
     def mirror_at(self, machine: Machine, seat: int, tree: Worktree, task: str) -> Mirror:
         mirror = self._mirrors.get((machine.name, seat))
@@ -137,10 +142,13 @@ class Fleet:
         seats = Seats(self._factory, name)
         with ExitStack() as held, suppress(FlywheelError):
             free = [number for number in seats.holders() if held.enter_context(seats.claim(number))]
-            if not free or (machine := await self.named(name)).link.is_away:
-                return
-            await self.greet(machine)
-            await machine.link.run(sh("remove_trees", *free))
+            try:
+                if not free or (machine := await self.named(name)).link.is_away:
+                    return
+                await self.greet(machine)
+                await machine.link.run(sh("remove_trees", *free))
+            except HostGone:  # so only an agent that may yet come back is worth remembering
+                free = [number for number in free if not seats.late_job(number)]
             for number in free:
                 seats.vacate(number)
                 self._mirrors.pop((name, number), None)

@@ -50,6 +50,7 @@ async def send_job(
     if f"{far}.recording" in command.args:
         contents[f"{far}.recording"] = Path(launch.recording).read_bytes()
     forget_files(stem)
+    mirror.stem = str(far)
     lines = b"".join(written(Path(path), data) for path, data in contents.items())
     await mirror.ask('rm -f "$state"/agent/*\nwrite_files\n', lines)
 

@@ -29,6 +29,7 @@ class Mirror:
         self.path = machine.folder / "trees" / str(number)
         self.state = machine.folder / "state" / str(number)
         self.needs_env: Sequence[str] = ()
+        self.stem = ""  # of the agent that was last sent there
         self._factory, self._link = factory, machine.link
         self._enter = sh("enter", number)
         self._folders = tool_folders(Path(self.path), factory.config.worktree.setup)
@@ -89,11 +90,12 @@ class Mirror:
 
     def expect_changes(self, since: str) -> None:
         """An agent works on it, which began with the git tree `since`."""
+        self._here = self._here if since == self._shared else None
         self._shared, self._is_as_shared = since, False
 
     async def pull(self, first: str = "", fields: int = 0) -> list[bytes]:
         """Make our files what they are there. Returns the fields that the script `first` wrote."""
-        script = first + sh("snapshot", self._shared)
+        script = first + sh("snapshot", self._shared, await self.tree.head())
         reply = b"".join([chunk async for chunk in self._link.fetch(self.number, script)])
         *told, content, pack = reply.split(b"\0", fields + 1)
         tree = self.tree

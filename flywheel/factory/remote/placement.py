@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import anyio
 
 from flywheel.errors import FlywheelError, Refusal
+from flywheel.factory.attempts.orphans import clear_the_way
 from flywheel.factory.context import Factory
 from flywheel.factory.remote.fleet import LOCAL, Fleet, entry_of
 from flywheel.factory.remote.link import one_try
@@ -17,6 +18,7 @@ from flywheel.protocol import history as past
 from flywheel.runtime import HostGone, Unreachable
 
 _NAP = 0.2  # seconds between looks for a free slot
+_CLEAR_EVERY = 5  # seconds between looks for slots whose agents ended unwatched
 _SHUNNED_FOR = 15  # seconds before a host that failed is tried again
 _TRUSTED_FOR = 60  # seconds before a machine is surveyed again
 
@@ -37,6 +39,7 @@ class Placement:
         self._troubles: dict[str, _Trouble] = {}
         self._reached: set[str] = set()
         self._fit_at: dict[tuple[str, str], float] = {}
+        self._cleared_at = anyio.current_time()
 
     @asynccontextmanager
     async def slot(
@@ -156,7 +159,7 @@ class Placement:
     def _require_hope(self) -> None:
         """Wait for a host that is busy, or that was there and has not been away for too long."""
         for entry in self._fleet.entries:
-            if not (trouble := self._troubles.get(entry)):
+            if not (trouble := self._troubles.get(entry)) or self._is_supervised(entry):
                 return
             may_pass = entry in self._reached and isinstance(trouble.error, Unreachable | HostGone)
             if may_pass and anyio.current_time() < trouble.since + self._patience(entry):
@@ -168,9 +171,17 @@ class Placement:
             fix=next((error.fix for error in errors if error.fix), "see `flywheel doctor`"),
         )
 
+    def _is_supervised(self, entry: str) -> bool:
+        """Whether a command follows an attempt there, which will end or be given up."""
+        tasks = (task for (task, _), at in self._running.items() if at == entry)
+        return any(self._factory.claims.is_taken(f"unit {task}") for task in tasks)
+
     def _patience(self, entry: str) -> float:
         return float(self._fleet.entries[entry].give_up_after)
 
     async def _nap(self) -> None:
         await anyio.sleep(_NAP)
         self._factory.ledger.refresh()
+        if anyio.current_time() > self._cleared_at + _CLEAR_EVERY:
+            self._cleared_at = anyio.current_time()
+            await clear_the_way(self._factory)

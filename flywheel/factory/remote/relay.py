@@ -22,9 +22,10 @@ from flywheel.factory.remote.mirror import Mirror, private
 from flywheel.factory.remote.seats import far_job
 from flywheel.protocol.lost import HOST_LEFT
 from flywheel.protocol.readings import some
-from flywheel.runtime import Host, HostGone, Job, Status, Stop, Unreachable
+from flywheel.runtime import Host, HostGone, Job, Status, Stop, Unreachable, decided
 
 _DEAD = Status(started=True, alive=False)
+_DECISIONS_EVERY = 2  # seconds
 
 T = TypeVar("T")
 
@@ -80,6 +81,13 @@ class Relay:
             await self._call(start, None)
 
     async def status(self, job: Job) -> Status:
+        status = await self._status()
+        if status.alive and decided(job).reason:  # by a command that could not reach the host
+            await self.end(job)
+            return await self._status()
+        return status
+
+    async def _status(self) -> Status:
         status = self._final or await self._call(lambda host: host.status(self._job), _DEAD)
         if not status.started and self._copied:
             status = _DEAD
@@ -103,6 +111,20 @@ class Relay:
         return b""
 
     async def wait(self, job: Job, offset: int | None = None) -> None:
+        """Also returns for a stop that another command decided on, but could not deliver."""
+
+        async def await_a_decision() -> None:
+            await anyio.sleep(_DECISIONS_EVERY)
+            while not decided(job).reason:
+                await anyio.sleep(_DECISIONS_EVERY)
+            either.cancel_scope.cancel()
+
+        async with task_group() as either:
+            either.start_soon(await_a_decision)
+            await self._wait(job, offset)
+            either.cancel_scope.cancel()
+
+    async def _wait(self, job: Job, offset: int | None) -> None:
         # Only a call that returns shows that an outage is over, and a wait may not for hours.
         while not self._final:
             with suppress(Unreachable, HostGone):

@@ -53,15 +53,16 @@ class FarPreparation(Preparation):
     async def link(self, name: str) -> tuple[str, ...]:
         borrowed.ends(self._root, self._site.tree, name)
         source = await self._mirror.machine.lend(name)
-        is_there = f"[ -e {sh(f'./{name}').strip()} ] && exit\n"
-        await self._mirror.ask(is_there + _borrow(name) + sh("ln", "-s", source, f"./{name}"))
+        await self._mirror.ask(sh("link", name, _pattern(name), source))
         return ()
 
     async def copy(self, name: str) -> None:
         await borrowed.require_untracked(self._site.tree, name)
         borrowed.ends(self._root, self._site.tree, name)
         mirror = self._mirror
-        script = sh("enter", mirror.number) + _borrow(name) + "input | tar -xf -\n"
+        script = (
+            sh("enter", mirror.number) + sh("borrow", name, _pattern(name)) + "input | tar -xf -\n"
+        )
         with await archived(self._root, name) as archive:
             await mirror.machine.link.feed(script, archive)
 
@@ -115,5 +116,6 @@ def _key(text: str) -> str:
     return sha256(os.fsencode(text)).hexdigest()[:16]
 
 
-def _borrow(name: str) -> str:
-    return sh("borrow", name, "/" + re.sub(r"[\\*?[ ]", r"\\\g<0>", os.path.normpath(name)))
+def _pattern(name: str) -> str:
+    """That makes git ignore just this path."""
+    return "/" + re.sub(r"[\\*?[ ]", r"\\\g<0>", os.path.normpath(name))

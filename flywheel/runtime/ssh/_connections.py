@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import asyncssh
 
 from flywheel.errors import FlywheelError
-from flywheel.runtime._hosts import HostGone, Unreachable
+from flywheel.runtime._hosts import Unreachable
 
 _ADDRESS = re.compile(r"(?:ssh://)?(?:(\S+)@)?(?:\[([\w:.%]+)\]|(\w[\w.-]*))(?::(\d{1,5}))?")
 _CONNECT_TIMEOUT = 20
@@ -47,7 +47,7 @@ class Address(NamedTuple):
 
 
 async def connect(address: Address) -> asyncssh.SSHClientConnection:
-    """Raises `HostGone` when trying again cannot help, and `Unreachable` when it may."""
+    """Raises `Unreachable` when trying again may help. A host that refuses us is not gone."""
     where: dict[str, Any] = {
         "host": address.host,
         "port": address.port or (),
@@ -68,19 +68,19 @@ async def connect(address: Address) -> asyncssh.SSHClientConnection:
     except asyncssh.HostKeyNotVerifiable as error:
         known_as = theirs.host_key_alias or theirs.host
         entry = known_as if theirs.port == 22 else f"[{known_as}]:{theirs.port}"
-        raise HostGone(
+        raise FlywheelError(
             f"host {address.name}: its host key is not in known_hosts, or has changed",
             fix=f"run `{address.command}` and check the fingerprint before you accept it; if the"
             f" key was changed on purpose, first run `ssh-keygen -R {shlex.quote(entry)}`",
         ) from error
     except asyncssh.PermissionDenied as error:
-        raise HostGone(
+        raise FlywheelError(
             f"host {address.name} accepts none of your keys for user {theirs.username}",
             fix=f"make `{address.command}` work without a prompt: `ssh-add` loads a key that has a"
             " passphrase, and `ssh-copy-id` installs one",
         ) from error
     except (ValueError, FileNotFoundError) as error:  # of the config, a key or known_hosts
-        raise HostGone(
+        raise FlywheelError(
             f"host {address.name}: the SSH settings cannot be used: {error}",
             fix="correct that in ~/.ssh",
         ) from error

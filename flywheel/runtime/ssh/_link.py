@@ -22,7 +22,7 @@ _GREETING_TIMEOUT = 60
 
 
 class Link:
-    """Calls raise `Unreachable` or `HostGone`. What a cancelled call has sent runs on."""
+    """Calls raise as `connect` does. What a cancelled call has sent runs on."""
 
     def __init__(self, portal: Portal, pool: "_Pool") -> None:
         self._portal, self._pool = portal, pool

@@ -52,7 +52,8 @@ def test_a_host_that_stays_away_gives_up_its_unit_and_its_late_agent_is_ended(pr
     assert late.session != second.session and "# TASK: Do a" in second.prompt
 
     far.is_away = lambda: False
-    project.run("note", "a", "it is back")
+    project.unit("b")
+    project.run(*LAND)
     assert not far.trees
     eventually(lambda: not os.path.exists(f"/proc/{late.pid}/cwd"))
     project.verify()

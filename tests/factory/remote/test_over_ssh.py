@@ -110,3 +110,28 @@ def test_ctrl_c_does_not_sit_out_an_outage_and_the_agent_is_adopted_later(projec
     server.relay.restore()
     go.touch()
     landed_once(project, project.spawn(*LAND), "a")
+
+
+def test_a_refused_key_gives_up_no_work(project, server):
+    go = waits(project)
+    lead = project.spawn(*LAND)
+    eventually(lambda: project.events("started"))
+    lead.kill()
+    lead.wait()
+    key = server.client_home / ".ssh/id_ed25519"
+    key.rename(aside := key.with_name("aside"))
+    go.touch()
+    assert "ssh-add" in project.run(*LAND, code=1).out
+    aside.rename(key)
+    landed_once(project, project.spawn(*LAND), "a")
+
+
+def test_a_stop_that_could_not_be_delivered_is_when_the_host_is_back(project, server):
+    waits(project)
+    lead = project.spawn("run", "a", "--worktree")
+    eventually(lambda: project.events("started"))
+    server.relay.cut()
+    assert "next reached" in project.run("suspend", "--stop", "--session", "lead").err
+    server.relay.restore()
+    lead.communicate()
+    assert [event.reason for event in project.events("finished")] == ["suspended"]

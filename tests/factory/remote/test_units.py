@@ -159,6 +159,11 @@ def test_a_dry_run_checks_each_host_and_an_unfit_one_gets_no_unit(project, hosts
     shown = project.run(*LAND, "--dry-run", code=6).out
     assert "far: ok: git version" in shown and "other: NOT FIT: host other does not" in shown
     assert not hosts["far"].trees
+    checks = project.run("doctor", "--json", code=1).json["checks"]
+    assert [(c["name"], c["level"]) for c in checks[-2:]] == [
+        ("host far", "ok"),
+        ("host other", "fail"),
+    ]
 
     workers = [project.agent.worker()]
     project.configure(workers=[project.agent.worker(command=["no-such-agent"])])
