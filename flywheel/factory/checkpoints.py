@@ -9,6 +9,7 @@ import anyio
 
 from flywheel.errors import FlywheelError, Refusal
 from flywheel.factory.context import Factory
+from flywheel.factory.facts import require_at_rest
 from flywheel.factory.trees.work import CHECKPOINTS, checkpoint, checkpoint_ref, survey
 from flywheel.ledger import format_ts
 from flywheel.protocol.readings import some
@@ -83,15 +84,9 @@ async def restore(factory: Factory, one: Checkpoint, *, force: bool = False) -> 
     factory.require_lead("restore a checkpoint")
     repo, task = factory.repo, one.task
     with factory.working_on(task):
-        unit = factory.state.unit(task)
-        if unit and unit.in_flight:
-            raise Refusal(
-                "in-flight",
-                f"{task} {unit.current} is still {unit.status}",
-                fix=f"follow it to its end: flywheel run {task}",
-            )
+        require_at_rest(factory.state.unit(task))
         tree = (await factory.trees.kept_by(task)).tree
-        changes = await repo.diff(f"{one.commit}^", one.commit)
+        changes = await repo.changes_of(one.commit)
         head, now = await tree.head(), (await tree.snapshot()).tree
         dirty = {change.name for change in await repo.diff(head, now)}
         if at_risk := [change.path for change in changes if change.name in dirty]:
@@ -102,8 +97,7 @@ async def restore(factory: Factory, one: Checkpoint, *, force: bool = False) -> 
                     fix=f"flywheel checkpoint restore {task} {one.attempt} --force",
                 )
             replaced = await repo.commit(now, head, f"before restoring {task} {one.attempt}\n")
-            ref = f"refs/flywheel/kept/{task}/{replaced[:12]}"
-            await repo.update_refs({ref: replaced})
+            ref = await repo.keep(task, replaced)
             factory.say(f"{task}: what was there is kept at {ref}")
 
         gone = {change.name for change in changes if change.new_mode == "000000"}

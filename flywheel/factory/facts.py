@@ -1,12 +1,12 @@
-"""The answers that rules need from the disk."""
+"""The answers that rules need from the disk, and the refusals that most verbs begin with."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
 from flywheel import config, files
-from flywheel.errors import FlywheelError
-from flywheel.ledger import Header, State
+from flywheel.errors import FlywheelError, Refusal
+from flywheel.ledger import Header, State, Unit
 from flywheel.paths import Paths
 from flywheel.protocol import brief
 from flywheel.protocol import history as past
@@ -70,3 +70,12 @@ def not_planned(task: str) -> FlywheelError:
         f"no unit {task!r} is planned",
         fix="plan its brief with `flywheel plan BRIEF`; `flywheel status` lists the units",
     )
+
+
+def require_at_rest(unit: Unit | None) -> None:
+    if unit and unit.in_flight:
+        raise Refusal(
+            "in-flight",
+            f"{unit.id} {unit.current} is still {unit.status}",
+            fix=f"follow it to its end: flywheel run {unit.id} -j 1",
+        )

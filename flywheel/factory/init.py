@@ -9,7 +9,7 @@ from pathlib import Path
 
 from flywheel import config, files, streams
 from flywheel.errors import FlywheelError
-from flywheel.factory.toolchains import Detected, detect
+from flywheel.factory.detection import Detected, detect
 from flywheel.ledger import (
     IGNORE_ALL,
     STATUS_END,

@@ -10,7 +10,8 @@ from flywheel.errors import FlywheelError, Refusal, UsageError
 from flywheel.factory import feedback
 from flywheel.factory.briefs import read_brief
 from flywheel.factory.context import Factory
-from flywheel.factory.plan import id_problem, require_not_running
+from flywheel.factory.facts import require_at_rest
+from flywheel.factory.plan import id_problem
 from flywheel.factory.trees.pool import branch_of, ref_of
 from flywheel.ledger import Event, decode, validate
 from flywheel.protocol.brief import parse_header
@@ -49,7 +50,7 @@ async def log(factory: Factory, events: Sequence[Event], *, replan: bool = False
     new_goals = {event.goal.id for event in completed if event.goal}
     async with factory.ledger.exclusive() as state:
         for event in plans:
-            require_not_running(factory, event.task)
+            require_at_rest(state.unit(event.task))
             if event.goal_id and event.goal_id not in new_goals:
                 require_goal(state, event.goal_id)
         await factory.record(*completed)

@@ -9,9 +9,10 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from flywheel import files
-from flywheel.errors import FlywheelError, Refusal
+from flywheel.errors import FlywheelError
 from flywheel.factory.briefs import Checkout, read_brief
 from flywheel.factory.context import Factory
+from flywheel.factory.facts import require_at_rest
 from flywheel.ledger import Event, Header, is_id
 from flywheel.protocol import history as past
 from flywheel.protocol.brief import parse_header
@@ -81,7 +82,7 @@ async def plan_briefs(
                 "\n  ".join(("nothing was planned:", *problems)), fix="correct that and plan again"
             )
         for task in events:
-            require_not_running(factory, task)
+            require_at_rest(factory.state.unit(task))
         for brief in briefs:
             if brief.todo or brief.issue:
                 files.replace(brief.path, brief.data)
@@ -145,15 +146,6 @@ def id_problem(task: str) -> str:
         f"{task!r} cannot be a task id (up to {_LONGEST_ID} letters, digits, '_', and within"
         " them '-' or a single '.')"
     )
-
-
-def require_not_running(factory: Factory, task: str) -> None:
-    if (unit := factory.state.unit(task)) and unit.in_flight:
-        raise Refusal(
-            "in-flight",
-            f"{task} cannot be planned again while {unit.current} is {unit.status}",
-            fix=f"let it finish first: flywheel run {task} -j 1",
-        )
 
 
 def _absolute(path: Path) -> Path:

@@ -159,10 +159,6 @@ def _end_by_their_groups(found: list[Finding], histories: Histories) -> None:
             _end(old, later, reports.get((group, later), ()))
 
 
-def open_findings(history: History, histories: Histories) -> list[Finding]:
-    return [finding for finding in findings(history, histories) if finding.is_open]
-
-
 def blocking(history: History, histories: Histories) -> list[Finding]:
     """The open blockers and majors."""
     return [finding for finding in findings(history, histories) if finding.blocks]

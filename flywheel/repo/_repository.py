@@ -120,6 +120,16 @@ class Repository:
             "merge-base", "--is-ancestor", "--end-of-options", older, newer
         )
 
+    async def fork_point(self, one: str, other: str) -> str:
+        """Where two commits' histories part; "" if they share none."""
+        done = await self.git.run("merge-base", "--end-of-options", one, other, ok=(0, 1))
+        return done.stdout.decode().strip()
+
+    async def changes_of(self, commit: str) -> list[Change]:
+        """What `commit` changed against its first parent, or against nothing."""
+        parent = await self.commit_of(f"{commit}^") or self._objects.write_tree({})
+        return await self.diff(parent, commit)
+
     async def diff(self, old: str, new: str) -> list[Change]:
         trees = " ".join(await self._trees_of(old, new)).encode()
         end = f"end of {os.urandom(8).hex()}\n".encode()  # git echoes a line that names no object
@@ -188,6 +198,12 @@ class Repository:
             raise GitError("merge-tree", done.stderr.decode(errors="replace").strip())
         conflicts = tuple(filter(None, paths))
         return Merge(tree, conflicts or (("(renamed folders)",) if done.returncode else ()))
+
+    async def keep(self, owner: str, commit: str) -> str:
+        """Put work that a tree or a branch is about to lose under a ref, and return the ref."""
+        ref = f"refs/flywheel/kept/{owner}/{commit[:12]}"
+        await self.update_refs({ref: commit})
+        return ref
 
     async def update_refs(self, refs: Mapping[str, str], *, expect: Mapping[str, str] = {}) -> None:
         """Point each ref at its object ("" deletes it), all or none, if those in `expect` hold."""

@@ -21,7 +21,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from flywheel.factory.landing.restack import rebase
+    from flywheel.factory.landing.rebase import rebase
 
     in_factory(args, lambda factory: rebase(factory, args.task, onto=args.onto))
     return 0

@@ -10,6 +10,7 @@ from flywheel.factory.attempts import capacity, prerequisites
 from flywheel.factory.attempts.disk import disk_has_room
 from flywheel.factory.attempts.draft import Draft
 from flywheel.factory.context import Factory
+from flywheel.factory.facts import require_at_rest
 from flywheel.factory.gauges.quiet import require_no_quiet_gate
 from flywheel.files import text_of
 from flywheel.protocol import history as past
@@ -120,12 +121,7 @@ async def increment_exists(factory: Factory, draft: Draft) -> None:
 
 def not_in_flight(factory: Factory, draft: Draft) -> None:
     unit = factory.state.unit(draft.task)
-    if unit and unit.in_flight:
-        raise Refusal(
-            "in-flight",
-            f"{unit.id} {unit.current} is still {unit.status}",
-            fix=f"follow it to its end: flywheel run {unit.id} -j 1",
-        )
+    require_at_rest(unit)
     if unit and unit.status in ("landed", "withdrawn"):
         raise Refusal(unit.status, f"{unit.id} is {unit.status}", fix="plan it again first")
 

@@ -17,11 +17,10 @@ from flywheel.factory.attempts.manifest import write_manifest
 from flywheel.factory.attempts.orphans import clear_the_way
 from flywheel.factory.attempts.sessions import carried_plan
 from flywheel.factory.context import Factory
-from flywheel.factory.landing.rebase import settled_site
+from flywheel.factory.landing.moves import settled_site
 from flywheel.factory.trees.environment import prepare
 from flywheel.factory.trees.pool import Site
-from flywheel.factory.trees.setup import as_recorded, changes_a_manifest
-from flywheel.factory.trees.setup import refusal as setup_refusal
+from flywheel.factory.trees.setup import as_recorded, changes_a_manifest, setup_refusal
 from flywheel.factory.trees.work import dirt
 from flywheel.ledger import Event
 from flywheel.protocol import brief

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from flywheel.errors import FlywheelError, Inconclusive, Refusal
 from flywheel.factory.context import Factory
-from flywheel.factory.gauges.gates import open_bench, reading
-from flywheel.factory.trees.environment import prepare
+from flywheel.factory.facts import require_at_rest
+from flywheel.factory.gauges.gates import read_in_a_copy
 from flywheel.factory.trees.pool import Site
 from flywheel.factory.verify import verify
 from flywheel.ledger import Event, check_chain
@@ -69,7 +69,7 @@ async def _audit(
 ) -> Audit:
     subject = await _subject(factory, task, workdir)
     tree = await factory.repo.measured_tree(subject.commit)
-    gates = await _run_gates(factory, task, subject, tree)
+    gates = await _run_gates(factory, task, subject)
     findings = [
         f"gate {gate.gate} `{gate.command}` failed ({describe(gate)})"
         for gate in gates
@@ -105,10 +105,7 @@ async def _subject(factory: Factory, task: str, workdir: Path | None) -> _Subjec
     repo, history, unit = factory.repo, factory.history(task), factory.state.unit(task)
     assert unit
     base = past.base(history)
-    if unit.in_flight:
-        raise Refusal(
-            "in-flight", f"{task} is still {unit.status}", fix="wait for its attempt to finish"
-        )
+    require_at_rest(unit)
     if workdir:
         site = factory.trees.at(workdir.resolve())
         if not site.tree.exists or not await site.tree.head():
@@ -138,21 +135,16 @@ async def _commit(factory: Factory, task: str, name: str) -> str:
     )
 
 
-async def _run_gates(factory: Factory, task: str, subject: _Subject, tree: str) -> list[Event]:
-    """Readings from a clean copy. They are not recorded, so none can stand in for the unit's."""
-    header, base = factory.header(task), subject.base
+async def _run_gates(factory: Factory, task: str, subject: _Subject) -> list[Event]:
+    """The readings are not recorded, so none can stand in for the unit's."""
+    header = factory.header(task)
     number = 1 + sum(event.kind == "audited" for event in factory.history(task))
-    async with factory.trees.clean_copy(subject.commit) as site:
-        setup = await prepare(factory, site, [header], task=task, base=base)
-        if setup and setup.reason:
-            raise Inconclusive(
-                f"{task} could not be audited: {setup.reason}\n{setup.note}".rstrip(),
-                fix="repair the setup, then audit it again",
-            )
-        template = reading(
-            factory, site, task=task, attempt=f"audit-{number}", tree=tree, commit=subject.commit
+    gates, attempt = gates_of(header, live=False), f"audit-{number}"
+    try:
+        return await read_in_a_copy(
+            factory, subject.commit, gates, [header], task=task, base=subject.base, attempt=attempt
         )
-        snapshot = await site.tree.snapshot() if setup else None
-        async with open_bench(factory, site, snapshot, template, base=base) as bench:
-            gates = gates_of(header, live=False)
-            return [await bench.read(gate, command) for gate, command in gates.items()]
+    except Refusal as refusal:
+        raise Inconclusive(
+            f"{task} could not be audited: {refusal.problem}", fix=refusal.fix
+        ) from refusal

@@ -2,9 +2,7 @@
 
 import json
 import re
-import time
 from contextlib import suppress
-from functools import partial
 from http.client import HTTPException
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,18 +17,17 @@ from flywheel import streams
 from flywheel.concurrency import task_group
 from flywheel.config import Worker
 from flywheel.errors import FlywheelError
-from flywheel.factory import logs
 from flywheel.factory.attempts.checks import require_agent
 from flywheel.factory.attempts.draft import Request
 from flywheel.factory.attempts.manifest import Supervised, launch_of, limits_of, write_job
-from flywheel.factory.attempts.starts import with_restarts
+from flywheel.factory.attempts.unrecorded import run_unrecorded
 from flywheel.factory.context import Factory
 from flywheel.factory.review.reviewers import read_only
 from flywheel.ledger import Event, Tokens
 from flywheel.protocol.answers import flat
 from flywheel.protocol.retries import login_refused
 from flywheel.repo import REPOSITORY_VARIABLES, Git
-from flywheel.runtime import Environment, supervise
+from flywheel.runtime import Environment
 
 _PROMPT = b"Reply with the one word OK. Use no tools.\n"
 _DETAIL_LENGTH = 200
@@ -140,21 +137,8 @@ async def _ask(factory: Factory, worker: Worker, scratch: Path, timeout: float) 
         streams.Context(task="doctor", attempt="probe", adapter=worker.adapter, checked_in=True),
         limits_of(factory, worker, 0, Request(task="doctor")),
     )
-    transcript = streams.Transcript(run.context, mask=factory.ledger.mask)
-
-    async def record_nothing(events: list[Event]) -> None:
-        pass
-
-    follow = partial(supervise, factory.host, run.job, transcript, run.limits, record_nothing)
-    rc, stop = await with_restarts(factory, run, follow, after_silence=False)
-    await anyio.lowlevel.checkpoint_if_cancelled()
-    stderr = logs.head(Path(job.errors))
-    events = transcript.finish(
-        streams.Ending(
-            rc=rc, now=time.time_ns(), stopped=stop.reason, note=stop.note, stderr=stderr
-        )
-    )
-    return next(event for event in events if event.kind == "finished")
+    finished, _ = await run_unrecorded(factory, run, after_silence=False)
+    return finished
 
 
 def _local_problem(home: Path, model: str) -> tuple[str, str] | None:

@@ -35,8 +35,7 @@ async def attest(
             fix=f"measure it here: flywheel validate {task}",
         )
     header, commit = factory.header(task), await require_commit(factory, commit)
-    parent = await repo.commit_of(f"{commit}^") or await repo.git.text("mktree")
-    changed = (change.path for change in await repo.diff(parent, commit))
+    changed = (change.path for change in await repo.changes_of(commit))
     if outside := [path for path in changed if not covers(header.owns, path)]:
         raise Refusal(
             "T3",

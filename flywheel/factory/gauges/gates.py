@@ -1,6 +1,6 @@
 """Running gates in a tree, and making sure that they measured the tree they were given."""
 
-from collections.abc import AsyncIterator, Awaitable, Callable, Container, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Container, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -15,7 +15,7 @@ from flywheel.factory.gauges.places import recorded
 from flywheel.factory.gauges.quiet import HostBusy, alone, among_others
 from flywheel.factory.trees.environment import prepare, run_in
 from flywheel.factory.trees.pool import Site
-from flywheel.factory.trees.setup import as_recorded
+from flywheel.factory.trees.setup import as_recorded, setup_refusal
 from flywheel.ledger import Event, Header
 from flywheel.protocol.owns import is_bookkeeping
 from flywheel.protocol.passes import INCONCLUSIVE
@@ -153,6 +153,28 @@ async def open_bench(
                 for name in bench.litter
                 if name.decode(errors="backslashreplace") not in snapshot.unreadable
             )
+
+
+async def read_in_a_copy(
+    factory: Factory,
+    commit: str,
+    gates: Mapping[str, str],
+    headers: Sequence[Header],
+    *,
+    task: str,
+    base: str,
+    attempt: str = "",
+) -> list[Event]:
+    """Unrecorded readings of `commit`, from a new tree. Raises `Refusal` if its setup fails."""
+    tree = await factory.repo.measured_tree(commit)
+    async with factory.trees.clean_copy(commit) as site:
+        setup = await prepare(factory, site, headers, task=task, base=base)
+        if setup and setup.reason:
+            raise setup_refusal(setup)
+        template = reading(factory, site, task=task, attempt=attempt, tree=tree, commit=commit)
+        snapshot = await site.tree.snapshot() if setup else None
+        async with open_bench(factory, site, snapshot, template, base=base) as bench:
+            return [await bench.read(gate, command) for gate, command in gates.items()]
 
 
 def reading(

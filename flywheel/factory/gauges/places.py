@@ -11,7 +11,8 @@ import anyio
 
 from flywheel.errors import FlywheelError, Refusal, UsageError
 from flywheel.factory.context import Factory
-from flywheel.factory.landing.rebase import settled_site
+from flywheel.factory.facts import require_at_rest
+from flywheel.factory.landing.moves import settled_site
 from flywheel.factory.trees.pool import Site
 from flywheel.protocol import history as past
 from flywheel.protocol.owns import is_bookkeeping
@@ -63,12 +64,8 @@ def inside(tree: Path, name: str) -> str:
 def require_no_agent(factory: Factory, task: str) -> None:
     """An attempt that was logged by hand has no agent that flywheel could wait for."""
     unit = factory.state.unit(task)
-    if unit and unit.in_flight and factory.paths.run(task, unit.current, ".json").exists():
-        raise Refusal(
-            "in-flight",
-            f"{task} is still {unit.status}",
-            fix=f"follow its attempt to the end: flywheel run {task}",
-        )
+    if unit and factory.paths.run(task, unit.current, ".json").exists():
+        require_at_rest(unit)
 
 
 async def require_commit(factory: Factory, name: str) -> str:

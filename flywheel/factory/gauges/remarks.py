@@ -7,7 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from flywheel.factory.context import Factory
-from flywheel.factory.landing.integration import fork_point, integration_tip
+from flywheel.factory.landing.integration import integration_tip
 from flywheel.factory.trees.work import Work
 from flywheel.ledger import Event
 from flywheel.protocol import history as past
@@ -79,7 +79,7 @@ async def base_drift(factory: Factory, task: str, work: Work) -> str:
     if head == work.base or work.site.path == factory.paths.root:
         return ""
     _, upstream = await integration_tip(factory)
-    fork = upstream and await fork_point(factory, head, upstream)
+    fork = upstream and await repo.fork_point(head, upstream)
     if fork in ("", work.base) or not await repo.is_ancestor(work.base, fork):
         return ""
     return (

@@ -13,6 +13,7 @@ from flywheel.protocol import history as past
 from flywheel.protocol.landing import Landing, check_landing, landing_events
 from flywheel.protocol.owns import covers, is_bookkeeping
 from flywheel.protocol.readings import some
+from flywheel.repo import Change
 
 _COMMIT_ID = re.compile(r"[0-9a-fA-F]{7,64}")
 
@@ -136,7 +137,7 @@ async def _require_units_commit(factory: Factory, unit: Unit, name: str, commit:
             )
         problem, fix = f"is not on {branch}", "merge it there first, or git fetch"
     else:
-        touched = await _touched_by(factory, commit)
+        touched = _paths(await factory.repo.changes_of(commit))
         changed = await _passed_paths(factory, unit.id)
         if changed.intersection(touched) if changed else _fits_the_owns(unit, touched):
             return
@@ -162,12 +163,6 @@ async def _integration_refs(factory: Factory, *filters: str) -> list[str]:
     return [ref for ref in listing.split("\n") if ref.endswith(tuple(f"/{n}" for n in names))]
 
 
-async def _touched_by(factory: Factory, commit: str) -> set[str]:
-    repo = factory.repo
-    before = await repo.commit_of(f"{commit}^") or await repo.git.text("mktree", stdin=b"")
-    return await _differing(factory, before, commit)
-
-
 async def _passed_paths(factory: Factory, task: str) -> set[str]:
     """What the unit had changed when it last passed; nothing if git can no longer tell."""
     history = past.since(factory.history(task), "planned")
@@ -175,10 +170,9 @@ async def _passed_paths(factory: Factory, task: str) -> set[str]:
         if event.kind == "inspected" and event.verdict == "pass":
             base = await factory.repo.commit_of(past.base(history[:index]))
             tree = await factory.repo.tree_of(event.tree)
-            return await _differing(factory, base, tree) if base and tree else set()
+            return _paths(await factory.repo.diff(base, tree)) if base and tree else set()
     return set()
 
 
-async def _differing(factory: Factory, old: str, new: str) -> set[str]:
-    changes = await factory.repo.diff(old, new)
+def _paths(changes: list[Change]) -> set[str]:
     return {change.path for change in changes if not is_bookkeeping(change.path)}

@@ -29,12 +29,6 @@ def no_integration_branch(factory: Factory) -> FlywheelError:
     )
 
 
-async def fork_point(factory: Factory, one: str, other: str) -> str:
-    """Where two commits' histories part; "" if they share none."""
-    done = await factory.repo.git.run("merge-base", "--end-of-options", one, other, ok=(0, 1))
-    return done.stdout.decode().strip()
-
-
 @dataclass(frozen=True)
 class Stacked:
     """`task` started from `base`, the work of unit `on`, which then landed as `squash`."""

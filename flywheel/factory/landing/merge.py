@@ -8,8 +8,8 @@ from flywheel.factory.attempts.messages import to_reconcile
 from flywheel.factory.context import Factory
 from flywheel.factory.facts import not_planned
 from flywheel.factory.landing.candidates import Candidate
+from flywheel.factory.landing.moves import settled_site
 from flywheel.factory.landing.queue import open_queue
-from flywheel.factory.landing.rebase import settled_site
 from flywheel.factory.landing.target import Target
 from flywheel.factory.trees.work import commit_work, survey
 from flywheel.ledger import Event

@@ -16,7 +16,7 @@ from flywheel.diagnostics import note_end
 from flywheel.errors import FlywheelError, Refusal
 from flywheel.factory.context import Factory
 from flywheel.factory.landing.candidates import Candidate, Stack
-from flywheel.factory.landing.rebase import move_onto
+from flywheel.factory.landing.moves import move_onto
 from flywheel.factory.landing.target import Target, TargetMoved, finish_interrupted_landing
 from flywheel.factory.landing.trial import Trials, landing_lock, stand_ins
 from flywheel.factory.landing.turns import Turns

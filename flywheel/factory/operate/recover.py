@@ -9,7 +9,7 @@ from flywheel.errors import FlywheelError
 from flywheel.factory.checkpoints import checkpoints
 from flywheel.factory.context import Factory
 from flywheel.factory.gauges.validate import validate
-from flywheel.factory.landing.restack import rebase
+from flywheel.factory.landing.rebase import rebase
 from flywheel.factory.operate.advice import Advice, Tree, advise, read_tree
 from flywheel.factory.operate.attendants import Attendants
 from flywheel.factory.operate.resumes import (

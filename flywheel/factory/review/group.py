@@ -10,15 +10,13 @@ from flywheel.errors import FlywheelError, Refusal, UsageError
 from flywheel.factory.attempts.checks import require_agent
 from flywheel.factory.context import Factory
 from flywheel.factory.facts import not_planned
-from flywheel.factory.gauges.gates import open_bench, reading
+from flywheel.factory.gauges.gates import read_in_a_copy
 from flywheel.factory.landing.candidates import Candidate, Stack
 from flywheel.factory.landing.target import Target
 from flywheel.factory.review import record
 from flywheel.factory.review.hearing import hear
 from flywheel.factory.review.reviewers import reviewer_for
 from flywheel.factory.review.subject import CUT, Subject, earlier_section, gate_section, section
-from flywheel.factory.trees.environment import prepare
-from flywheel.factory.trees.setup import refusal as setup_refusal
 from flywheel.ledger import Event
 from flywheel.protocol import history as past
 from flywheel.protocol.answers import Report
@@ -51,7 +49,7 @@ async def review_group(
     with factory.working_on(task):
         combined = await _combine(factory, members, base)
         tree = await factory.repo.measured_tree(combined.commit)
-        readings = await _run_gates(factory, task, members, combined, tree)
+        readings = await _run_gates(factory, task, members, combined)
         own_gates = (gate for member in members for gate in factory.header(member).gates)
         subject = Subject(
             task=task,
@@ -150,19 +148,15 @@ async def _combine(factory: Factory, members: list[str], base: str) -> _Combined
 
 
 async def _run_gates(
-    factory: Factory, task: str, members: list[str], combined: _Combined, tree: str
+    factory: Factory, task: str, members: list[str], combined: _Combined
 ) -> list[Event]:
-    if not (gates := factory.config.review.group_gates):
+    gates = {f"g{n}": command for n, command in enumerate(factory.config.review.group_gates, 1)}
+    if not gates:
         return []
-    async with factory.trees.clean_copy(combined.commit) as site:
-        headers = [factory.header(member) for member in members]
-        setup = await prepare(factory, site, headers, task=task, base=combined.tip)
-        if setup and setup.reason:
-            raise setup_refusal(setup)
-        template = reading(factory, site, task=task, attempt="", tree=tree, commit=combined.commit)
-        snapshot = await site.tree.snapshot()
-        async with open_bench(factory, site, snapshot, template, base=combined.tip) as bench:
-            return [await bench.read(f"g{n}", command) for n, command in enumerate(gates, 1)]
+    headers = [factory.header(member) for member in members]
+    return await read_in_a_copy(
+        factory, combined.commit, gates, headers, task=task, base=combined.tip
+    )
 
 
 def _who_is_in(factory: Factory, members: list[str], combined: _Combined) -> str:

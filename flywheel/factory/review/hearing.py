@@ -4,7 +4,6 @@ Each run is decided on disk before it starts, and stays there until its answer i
 a command that was killed finds its reviewers again, running or done, and pays for none twice.
 """
 
-import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
@@ -18,22 +17,20 @@ import msgspec
 from msgspec.structs import replace
 
 from flywheel import files, streams
-from flywheel.errors import FlywheelError
-from flywheel.factory import logs
 from flywheel.factory.attempts.draft import Request
 from flywheel.factory.attempts.manifest import Supervised, launch_of, limits_of, write_job
-from flywheel.factory.attempts.starts import with_restarts
+from flywheel.factory.attempts.unrecorded import run_unrecorded
 from flywheel.factory.context import Factory
 from flywheel.factory.review.reviewers import Reviewer, read_only
 from flywheel.factory.review.subject import Subject, discard, instructions, section
 from flywheel.factory.review.waiting import until_it_may_start, wait_out
 from flywheel.factory.trees.variables import own_tools
-from flywheel.ledger import Event, Tokens, format_ts
+from flywheel.ledger import Event, Tokens
 from flywheel.protocol.answers import BadAnswer, Report, flat, objections, read_reports
 from flywheel.protocol.pauses import LIMITED
 from flywheel.protocol.readings import some
 from flywheel.repo import REPOSITORY_VARIABLES
-from flywheel.runtime import Environment, reset, supervise
+from flywheel.runtime import Environment, reset
 
 _CUT_OFF = ("interrupted", "suspended")
 _GO_ON = "You were cut off. Finish your review, and end with the JSON object.\n"
@@ -150,7 +147,9 @@ class _Hearing:
         session, spent, limits = "", Tokens(), count(1)
         while True:
             run, is_new = await self._next_run(_GO_ON if session else prompt, session, spent)
-            finished, reply = await self._follow(run, is_new)
+            finished, reply = await run_unrecorded(
+                self._factory, run, after_silence=True, is_adopted=not is_new
+            )
             self.answer.cost = round(self.answer.cost + finished.cost, 9)
             self.answer.tokens += finished.tokens or Tokens()
             if finished.reason == LIMITED:
@@ -207,25 +206,3 @@ class _Hearing:
         files.replace(output.with_suffix(".prompt.md"), factory.ledger.mask(prompt), mode=0o600)
         files.replace(_manifest(stem), msgspec.json.encode(run), mode=0o600)
         return run, True
-
-    async def _follow(self, run: _Run, is_new: bool) -> tuple[Event, str]:
-        factory = self._factory
-        transcript = streams.Transcript(run.context, mask=factory.ledger.mask)
-
-        async def record_nothing(events: list[Event]) -> None:
-            """A reviewer must never count as one of the unit's workers."""
-
-        follow = partial(supervise, factory.host, run.job, transcript, run.limits, record_nothing)
-        try:
-            rc, stop = await with_restarts(factory, run, follow, after_silence=True)
-        except FileNotFoundError as error:
-            raise FlywheelError(f"cannot start the reviewer: {error}", fix="try again") from error
-        await anyio.lowlevel.checkpoint_if_cancelled()
-        stderr = logs.head(Path(run.job.errors))
-        # A reset that was stated as "in an hour" counts from then, not from a later reading.
-        now = time.time_ns() if is_new else Path(run.job.output).stat().st_mtime_ns
-        events = transcript.finish(
-            streams.Ending(rc=rc, now=now, stopped=stop.reason, note=stop.note, stderr=stderr)
-        )
-        finished = next(event for event in events if event.kind == "finished")
-        return replace(finished, ts=format_ts(now)), transcript.last_text

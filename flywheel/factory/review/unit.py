@@ -14,7 +14,7 @@ from flywheel.factory.review.record import require_outsider
 from flywheel.factory.review.responses import fix_request, record_responses
 from flywheel.factory.review.rounds import require_reviewable, review_round
 from flywheel.factory.trees.environment import prepare
-from flywheel.factory.trees.setup import refusal as setup_refusal
+from flywheel.factory.trees.setup import setup_refusal
 from flywheel.factory.trees.work import Work, survey
 from flywheel.ledger import Event
 from flywheel.protocol import history as past

@@ -13,8 +13,8 @@ from flywheel.factory.facts import not_planned
 from flywheel.factory.gauges.places import visit
 from flywheel.factory.landing.candidates import Candidate, Stack
 from flywheel.factory.landing.merge import write_delta
+from flywheel.factory.landing.moves import move_onto
 from flywheel.factory.landing.queue import MergeQueue
-from flywheel.factory.landing.rebase import move_onto
 from flywheel.factory.landing.target import Target
 from flywheel.factory.landing.trial import landing_lock
 from flywheel.factory.shipping.ci import NotGreen, wait_for_checks

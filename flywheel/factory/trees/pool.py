@@ -259,7 +259,7 @@ class Pool:
         """Keep whatever an earlier run left on the unit's branch, which is about to move."""
         if not (tip := await self._repo.commit_of(ref_of(task))):
             return
-        refs = {f"refs/flywheel/kept/{task}/{tip[:12]}": tip}
+        await self._repo.keep(task, tip)
         if holder := await self._repo.checkout_of(branch_of(task)):
             # A copy of a repository still lists the trees of the original.
             tree, root = self.at(holder).tree, self.at(self._paths.root).tree
@@ -270,8 +270,7 @@ class Pool:
                     f"branch {branch_of(task)} is checked out in {holder}",
                     fix="switch that tree to another branch, or give the unit another id",
                 )
-            refs[tree.head_ref] = tip
-        await self._repo.update_refs(refs)
+            await self._repo.update_refs({tree.head_ref: tip})
 
     async def _recycle(self, site: Site, base: str, branch: str) -> None:
         if not site.tree.exists:
@@ -292,7 +291,7 @@ class Pool:
             head = await self._repo.commit(snapshot.tree, head, f"left in {site.path}")
         elif head == await self._repo.commit_of(_spent_ref(site)):
             return
-        await self._repo.update_refs({f"refs/flywheel/kept/@{site.slot}/{head[:12]}": head})
+        await self._repo.keep(f"@{site.slot}", head)
 
     async def _remove(self, site: Site, force: str) -> None:
         async with self._adding, flocked(self._paths.locks / "@trees.lock"):

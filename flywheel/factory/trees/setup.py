@@ -30,7 +30,7 @@ _SCRIPT = re.compile(r"\s*(?:(?:node|python3?|bash|sh|pwsh)\s+)?([\w.][\w./-]*)(
 _BARE_PIP = re.compile(r"(?<![\w/.-])(pip3?|python[\d.]* -m pip) install")
 
 
-def refusal(failed: Event) -> Refusal:
+def setup_refusal(failed: Event) -> Refusal:
     """The refusal for a preparation that failed."""
     detail, _, fix = f"\n{failed.note}".partition(_FIX)
     return Refusal("setup", (failed.reason + detail).strip(), fix=fix or _CHANGE_SETUP)
@@ -38,7 +38,7 @@ def refusal(failed: Event) -> Refusal:
 
 def as_recorded(setup: Event, attempt: str = "") -> Event:
     """A `reason` would become the unit's own, so the note says what failed."""
-    note = refusal(setup).problem if setup.reason else setup.note
+    note = setup_refusal(setup).problem if setup.reason else setup.note
     return replace(setup, attempt=attempt, reason="", note=note)
 
 

@@ -87,7 +87,7 @@ async def commit_work(factory: Factory, task: str, attempt: str, work: Work) -> 
     own = await work.site.tree.without(work.snapshot, work.others)
     tip, tip_tree, head = await repo.resolve(ref, f"{ref}^{{tree}}", work.site.tree.head_ref)
     if head not in ("", tip):  # someone left the branch, and may have committed since
-        await repo.update_refs({f"refs/flywheel/kept/{task}/{head[:12]}": head})
+        await repo.keep(task, head)
     if own.tree != tip_tree:
         message = f"{task} {attempt}\n\nFlywheel-Task: {task}\n"
         parent, tip = tip, await repo.commit(own.tree, tip or work.base, message)

@@ -10,7 +10,7 @@ from flywheel.factory.landing.queue import MergeQueue
 from flywheel.factory.landing.trial import landing_lock
 from flywheel.factory.logs import tail
 from flywheel.factory.trees.borrowed import worth_carrying
-from flywheel.factory.trees.setup import refusal
+from flywheel.factory.trees.setup import setup_refusal
 from flywheel.factory.wave.options import Options
 from flywheel.ledger import Event
 from flywheel.protocol.readings import describe, passed
@@ -42,7 +42,7 @@ async def check_base(
         )
     red = [reading for reading in readings if not passed(reading)]
     if red and red[0].gate == "setup":
-        raise refusal(red[0])
+        raise setup_refusal(red[0])
     if red and not options.allow_red_base:
         raise Refusal(
             "red-base",

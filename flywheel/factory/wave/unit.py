@@ -21,8 +21,8 @@ from flywheel.factory.gauges.quiet import after_quiet_gates
 from flywheel.factory.gauges.validate import validate
 from flywheel.factory.landing.candidates import Candidate, Stack
 from flywheel.factory.landing.merge import reconcile_message, require_inspected_tree
+from flywheel.factory.landing.moves import settled_site
 from flywheel.factory.landing.queue import MergeQueue
-from flywheel.factory.landing.rebase import settled_site
 from flywheel.factory.landing.target import Target
 from flywheel.factory.trees.work import Work, commit_work, survey
 from flywheel.factory.wave.admission import Admission

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from flywheel.factory.toolchains import detect
+from flywheel.factory.detection import detect
 from flywheel.factory.trees.installs import is_install
 
 PACKAGE = "[project]\nname = 'x'\n"
