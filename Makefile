@@ -8,6 +8,9 @@ AGENTS := @anthropic-ai/claude-code@2.1.358 @openai/codex@0.177.4 \
 FUZZ_TARGETS ?= claude codex opencode pi limit brief todo ledger shard
 FUZZ_SECONDS ?= 60
 
+# Tests start flywheel hundreds of times, and would compile it anew for each.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test check test-real soak fuzz bench pictures
 
 demo: .venv/installed

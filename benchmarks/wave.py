@@ -55,6 +55,8 @@ def ralphy(scratch: Scratch) -> Sample:
     repo = repository(scratch)
     tasks = [{"title": f"Create {u}.txt", "completed": False, "parallel_group": 1} for u in UNITS]
     (repo / "tasks.yaml").write_text(json.dumps({"tasks": tasks}))  # JSON is YAML
+    scratch.run("git", "add", "tasks.yaml", cwd=repo)  # or Ralphy may stash it, and then miss it
+    scratch.run("git", "commit", "-qm", "List the tasks", cwd=repo)
     scratch.env["FAKE_CLAUDE_COMMITS"] = "1"
     flags = ["--claude", "--yaml", "tasks.yaml", "--base-branch", TARGET, "--fast", "--no-browser"]
     return land(scratch, repo, program, *flags, "--parallel", "--max-parallel", JOBS)

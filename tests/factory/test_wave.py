@@ -194,3 +194,20 @@ def test_an_agent_outlives_a_kill_and_is_adopted(project):
     project.run("run", "--all", "--land")
     assert len(project.agent.calls()) == len(project.events("started")) == 1
     project.verify()
+
+
+def test_trees_are_made_while_the_base_is_checked_and_hold_nothing_to_keep(project):
+    """The gate ends only once both trees are there; a later wave finds no work in them."""
+    trees = project.scratch / "trees"
+    gate = f"until ls {trees}/*/2/README.md; do sleep 0.02; done; test -f mended"
+    project.configure(review={"group_gates": [gate]}, worktree={"root": str(trees)})
+    project.unit("a")
+    project.unit("b")
+    project.unit("c", needs="a")
+    assert "red-base" in project.run("run", "--all", "--land", code=6).err
+    assert not project.agent.calls()
+    assert sorted(tree.name for tree in trees.glob("*/[0-9]")) == ["0", "1", "2"]
+
+    project.commit({"mended": ""})
+    project.run("run", "--all", "--land")
+    assert not project.git("for-each-ref", "refs/flywheel/kept")

@@ -10,8 +10,9 @@ from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
-from itertools import count
+from itertools import count, islice
 from pathlib import Path
+from shutil import disk_usage
 from typing import TYPE_CHECKING
 
 import anyio
@@ -161,6 +162,20 @@ class Pool:
                     return site
                 break
         return None
+
+    async def stock(self, most: int, commit: str) -> None:
+        """Make the first free slots' trees ahead of their units. Cancel it when those come."""
+        for slot in islice(self._free_slots(""), most):
+            await anyio.lowlevel.checkpoint()
+            site = self.at(self.folder / str(slot), slot)
+            with self._claims.claim(f"slot {slot}") as ours, anyio.CancelScope(shield=True):
+                if ours and not site.path.exists():
+                    await self._add(site, commit)
+                    await site.tree.reset(commit)
+                    await self._repo.update_refs({_spent_ref(site): commit})
+                    self._spent[str(site.path)] = commit
+                    if disk_usage(site.path).free < 2 * self._config.limits.min_free_bytes:
+                        return
 
     @asynccontextmanager
     async def clean_copy(self, commit: str) -> AsyncIterator[Site]:

@@ -1,12 +1,13 @@
 """A wave: choosing its units, and starting each when there is room and its needs are met."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
 import anyio
 
 from flywheel.concurrency import Bell, task_group
-from flywheel.errors import Refusal, UsageError
+from flywheel.errors import FlywheelError, Refusal, UsageError
 from flywheel.factory.context import Factory
 from flywheel.factory.landing.leftovers import give_up_leftovers
 from flywheel.factory.landing.queue import open_queue
@@ -60,7 +61,11 @@ async def run_wave(
     await check_tools(factory, options)
 
     async with open_queue(factory, target) as queue:
-        set_aside = await check_base(factory, queue, options.base or await target.tip(), options)
+        base = options.base or await target.tip()
+        async with task_group() as meanwhile:
+            meanwhile.start_soon(_stock_trees, factory, schedule, base, options)
+            set_aside = await check_base(factory, queue, base, options)
+            meanwhile.cancel_scope.cancel()
         held = await holds(factory, headers, land=options.land)
         if options.dry_run:
             tally.forecast = forecast(headers, options.jobs, held)
@@ -99,6 +104,15 @@ async def _base(factory: Factory, options: Options) -> str:
     if not (commit := await factory.repo.commit_of(options.base)):
         raise Refusal("base", f"--base {options.base} names no commit", fix="check the name")
     return commit
+
+
+async def _stock_trees(factory: Factory, schedule: Schedule, base: str, options: Options) -> None:
+    """While the base is being checked. Unlike agents, trees cost no money if it is red."""
+    units = map(factory.state.unit, schedule.startable())
+    fresh = sum(1 for unit in units if unit and unit.status == "planned")
+    if not options.dry_run:
+        with suppress(FlywheelError, OSError):  # a unit that meets the same trouble reports it
+            await factory.trees.stock(min(fresh, 2 * options.jobs), base)
 
 
 class _Conductor:
