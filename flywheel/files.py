@@ -1,6 +1,7 @@
 """Reading what people saved, and writing so that a crash leaves the old bytes or the new."""
 
 import os
+from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
@@ -58,9 +59,12 @@ def is_text(data: bytes) -> bool:
 
 def read_at_most(file: BinaryIO, limit: int, *, name: object, fix: str) -> bytes:
     """All of `file`, which may be a pipe. One of over `limit` bytes is refused, and not held."""
-    if len(data := file.read(limit + 1)) > limit:
-        raise FlywheelError(f"{name} is over {limit >> 20} MiB", fix=fix)
-    return data
+    data, stated = BytesIO(), os.fstat(file.fileno()).st_size
+    # In pieces, as `read(limit)` would reserve that much memory for the smallest file.
+    while max(stated, data.tell()) <= limit:
+        if not data.write(file.read(1 << 20)):
+            return data.getvalue()
+    raise FlywheelError(f"{name} is over {limit >> 20} MiB", fix=fix)
 
 
 def require_text(data: bytes, *, name: object) -> str:

@@ -9,6 +9,7 @@ from functools import cached_property
 from itertools import chain
 from operator import attrgetter
 from pathlib import Path
+from typing import BinaryIO
 
 from flywheel import files
 from flywheel.aidlc._format import TITLE, Block, has_event, parse
@@ -47,8 +48,13 @@ class Shard:
 
     @classmethod
     def read(cls, path: Path) -> "Shard":
-        require_readable_size(path)
-        return cls(path, path.read_bytes())
+        with path.open("rb") as file:
+            return cls.read_from(path, file)
+
+    @classmethod
+    def read_from(cls, path: Path, file: BinaryIO) -> "Shard":
+        fix = "split it after a `---` line into shards of the same folder"
+        return cls(path, files.read_at_most(file, _MAX_BYTES, name=path, fix=fix))
 
     @cached_property
     def as_written(self) -> bytes:
@@ -83,14 +89,6 @@ class Trail:
         for place, block in enumerate(self.blocks):
             places[block.event].append(place)
         return places
-
-
-def require_readable_size(shard: Path) -> None:
-    if shard.stat().st_size > _MAX_BYTES:
-        raise FlywheelError(
-            f"{shard} is over {_MAX_BYTES >> 20} MiB",
-            fix="split it after a `---` line into shards of the same folder",
-        )
 
 
 def in_order(*runs: list[Block]) -> list[Block]:

@@ -16,14 +16,7 @@ import msgspec
 from flywheel import files
 from flywheel.aidlc import _format
 from flywheel.aidlc._registry import REGISTRY
-from flywheel.aidlc._trails import (
-    FirstVersion,
-    NotAShard,
-    Shard,
-    read,
-    require_readable_size,
-    workspace_of,
-)
+from flywheel.aidlc._trails import FirstVersion, NotAShard, Shard, read, workspace_of
 from flywheel.errors import FlywheelError, Refusal, UsageError
 
 _GLANCE = 1 << 16  # bytes read at each end of a shard, so that an append costs the same in any
@@ -39,9 +32,9 @@ class OpenShard:
         self.path, self._file = path, file
 
     def read(self, size: int = -1) -> Shard:
-        if size < 0:
-            require_readable_size(self.path)
         self._file.seek(0)
+        if size < 0:
+            return Shard.read_from(self.path, self._file)
         return Shard(self.path, self._file.read(size))
 
     def write(self, text: str) -> None:

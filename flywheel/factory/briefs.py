@@ -11,17 +11,21 @@ from flywheel.protocol.toolchains import Toolchains
 from flywheel.repo import GitError, Repository
 
 MAX_BRIEF_BYTES = 4 << 20
+_MAX_LINES = 50_000
 
 
 def read_brief(path: Path) -> bytes:
+    fix = "split it, or put long material in the repository and name it here"
     try:
         with path.open("rb") as file:
-            fix = "put long material in the repository, and name it in the brief"
-            return read_at_most(file, MAX_BRIEF_BYTES, name=path, fix=fix)
+            data = read_at_most(file, MAX_BRIEF_BYTES, name=path, fix=fix)
     except OSError as error:
         raise FlywheelError(
             f"cannot read {path}: {error.strerror}", fix="check the path"
         ) from error
+    if max(data.count(b"\n"), data.count(b"\r")) > _MAX_LINES:
+        raise FlywheelError(f"{path} has over {_MAX_LINES} lines", fix=fix)
+    return data
 
 
 class Checkout:

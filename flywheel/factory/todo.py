@@ -10,7 +10,6 @@ from flywheel.factory.context import Factory
 from flywheel.factory.plan import Brief, Planned, id_problem, plan_briefs
 from flywheel.protocol import history as past
 from flywheel.protocol import todo
-from flywheel.protocol.brief import MAX_LINES, has_too_many_lines
 from flywheel.protocol.readings import some
 from flywheel.protocol.todo import Item
 
@@ -57,10 +56,7 @@ async def plan_list(factory: Factory, path: Path, *, goal: str = "") -> Planned:
 
 
 def _read(factory: Factory, path: Path, source: str) -> list[Item]:
-    text = files.require_text(read_brief(path), name=source)
-    if has_too_many_lines(text):
-        raise FlywheelError(f"{source} has over {MAX_LINES} lines", fix="split the list")
-    items, unread = todo.parse(text)
+    items, unread = todo.parse(files.require_text(read_brief(path), name=source))
     if unread:
         factory.warn(
             f"{source}: left out line {some([str(number) for number in unread])}; an open item"

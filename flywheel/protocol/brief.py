@@ -17,8 +17,8 @@ from flywheel.files import text_of
 from flywheel.ledger import Header
 from flywheel.protocol.owns import normalize
 
-MAX_LINES = 50_000
 MAX_HEADER = 100_000  # characters in its values; Linux starts no command of over 128 KiB
+UNSEEN = "\ufeff\u200b"  # before a key, where files were joined or text was pasted
 
 _LIST_KEYS = ("owns", "needs", "needs-state", "needs-env")
 HEADER_KEYS = (*_LIST_KEYS, "gate", "live-gate", "preflight", "exclusive", "review", "line", "kind")
@@ -378,11 +378,7 @@ def prose(text: str) -> Iterator[tuple[int, str]]:
 
 def _lines(text: str) -> list[str]:
     # Not `splitlines`: a form feed or U+2028 inside a value must not start a new key.
-    return [line.rstrip() for line in text.split("\n")]
-
-
-def has_too_many_lines(text: str) -> bool:
-    return max(text.count("\n"), text.count("\r")) > MAX_LINES
+    return [line.lstrip(UNSEEN).rstrip() for line in text.split("\n")]
 
 
 def indent_of(line: str) -> int:

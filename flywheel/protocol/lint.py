@@ -57,9 +57,6 @@ def lint(data: bytes, config: Config, checkout: Checkout) -> list[Finding]:
     text = text_of(data)
     if not is_text(data):
         return [_problem("not-text", "the file is not UTF-8 text", "save it as UTF-8")]
-    if brief.has_too_many_lines(text):
-        fix = "put long material in the repository, and name it in the brief"
-        return [_problem("too-long", f"the brief has over {brief.MAX_LINES} lines", fix)]
     layout = brief.scan(text)
     if sum(len(field.value) for field in layout.fields) > brief.MAX_HEADER:
         fix = "own folders rather than their files, and put long gates in a script"
@@ -182,6 +179,10 @@ def _owns(layout: brief.Layout, header: Header, checkout: Checkout) -> Iterator[
 def _pattern_fault(path: str, checkout: Checkout) -> str:
     if path.count("{") != path.count("}") and not checkout.exists(path):
         return "braces are not expanded; list each path"
+    if re.search(r"(?<!\\)\\[\w.]", path) and not checkout.exists(path):
+        return "write / between folders, on Windows too"
+    if ";" in path.replace("[;]", "") and not checkout.exists(path):
+        return "put commas between paths, or write [;] for a literal one"
     if not owns.is_valid(path) and not checkout.exists(path):
         return r"close each [, or write \[ for a literal one"
     return ""

@@ -16,7 +16,7 @@ _LONGEST_SLUG = 40
 _BOX = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+\[(.?)\](?![(\[])\s*(.*)")
 _LOOKS_OPEN = re.compile(r"[\s>]*+(?:[-*+•–]|\w{1,3}[.)])?\s*\[\s?\](?![(\[])\s*\S")
 # What is pasted from a web page has no-break spaces where Markdown needs plain ones.
-_MARGIN = re.compile(r"(?<![^\r\n])[-*+#.)\d\t \xa0]++")
+_MARGIN = re.compile(rf"(?<![^\r\n])[{brief.UNSEEN}]*+([-*+#.)\d\t \xa0]*+)")
 _KEY = re.compile(r"(?:[-*+]\s+)?\*{0,2}([A-Za-z][\w-]*+)(\[[^]]*\])?\*{0,2}:(?:\*\*(?=\s))?(.*)")
 
 
@@ -53,7 +53,7 @@ class TodoList(NamedTuple):
 
 def parse(text: str) -> TodoList:
     """The items that have a box. A box under another box is part of that item's body."""
-    text = _MARGIN.sub(lambda margin: margin[0].replace("\xa0", " "), text)
+    text = _MARGIN.sub(lambda margin: margin[1].replace("\xa0", " "), text)
     lines = re.split(r"\r\n?|\n", text)
     tokens = MarkdownIt("commonmark").disable(["inline", "reference"]).parse(text)
     items: list[Item] = []

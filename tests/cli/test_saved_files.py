@@ -9,6 +9,7 @@ LIST = "# Next\n\n- [ ] Café\n  owns: README.md\n  gate: true\n"
 BATCH = '{"kind":"note","note":"café"}\n{"kind":"note","note":"b"}\n'
 SAME = {
     "bom": lambda text: "\ufeff" + text,
+    "joined files": lambda text: text.replace("\n", "\n\ufeff"),
     "crlf": lambda text: text.replace("\n", "\r\n"),
     "no last line end": str.rstrip,
     "trailing spaces": lambda text: text.replace("\n", "  \n"),
@@ -63,3 +64,11 @@ def test_a_config_in_another_encoding_is_refused(project, encoding):
     document = json.loads(path.read_text()) | {"review": {"group_gates": ["test -d café"]}}
     path.write_bytes(json.dumps(document, ensure_ascii=False).encode(encoding))
     assert "save it as UTF-8" in project.run("config", "show", code=1).err
+
+
+@pytest.mark.parametrize(
+    ("owns", "fix"), [("src\\a.py (new)", "write /"), ("README.md; a.py (new)", "commas")]
+)
+def test_owns_that_would_name_another_file_are_refused(project, owns, fix):
+    path = saved(project, BRIEF.replace("README.md", owns))
+    assert fix in project.refused("", "plan", path, code=1)

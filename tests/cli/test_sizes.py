@@ -35,6 +35,10 @@ def test_a_file_of_too_many_bytes(project, command, limit):
     assert f"is over {limit} MiB" in refusal(project, *command, path)
 
 
+def test_input_without_an_end(project):
+    assert "is over 32 MiB" in refusal(project, "log", "--json", "/dev/zero")
+
+
 def test_a_config_of_too_many_bytes(project):
     path = project.home / "config.json"
     path.write_text(path.read_text().ljust(MIB))
