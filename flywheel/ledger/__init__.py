@@ -25,7 +25,7 @@ from flywheel.ledger._projection import STATUS_END, STATUS_START, document, row,
 from flywheel.ledger._reader import Reader
 from flywheel.ledger._state import State
 from flywheel.ledger._time import SECOND, format_ts, parse_ts
-from flywheel.ledger._units import IN_FLIGHT, Unit, status_after
+from flywheel.ledger._units import IN_FLIGHT, Unit, is_sent_back, status_after
 
 __all__ = [
     "DIMENSIONS",
@@ -61,6 +61,7 @@ __all__ = [
     "ignore_if_new",
     "is_group",
     "is_id",
+    "is_sent_back",
     "is_sharded",
     "log_files",
     "parse_ts",

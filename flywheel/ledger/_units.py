@@ -88,6 +88,11 @@ def status_after(event: Event) -> str:
     return _STATUS.get((event.kind, "")) or _STATUS.get((event.kind, event.verdict), "")
 
 
+def is_sent_back(event: Event) -> bool:
+    """Whether a landing turned the unit down. A rebase that the lead asked for is no fault."""
+    return event.kind == "rebased" and event.cause == "merge"
+
+
 def fold(unit: Unit, event: Event) -> None:
     kind = event.kind
     unit.cost += event.cost
@@ -137,7 +142,7 @@ def _faults_after(faults: Strings, event: Event) -> Strings:
         case "inspected" if event.verdict == "pass":
             return ()
         case "rebased":
-            return ("sent back by the merge queue",) if event.cause else ()
+            return ("sent back by the merge queue",) if is_sent_back(event) else ()
         case "validated":
             found = {f"gate {event.gate} failed": event.rc != 0 or bool(event.reason)}
         case "owns_checked":

@@ -1,12 +1,12 @@
 """The andon: everything that needs a person's attention, from the ledger alone."""
 
-from itertools import islice
 from typing import NamedTuple
 
 from flywheel.config import Duration, parse_duration
-from flywheel.ledger import SECOND, Event, State, Unit
+from flywheel.ledger import SECOND, Event, State, Unit, is_sent_back
 from flywheel.protocol import history as past
 from flywheel.protocol.findings import blocking, by_owns
+from flywheel.protocol.given_up import given_up
 from flywheel.protocol.groups import groups, open_in_group
 from flywheel.protocol.history import History
 from flywheel.protocol.pauses import LIMITED, instant, suspension
@@ -14,7 +14,6 @@ from flywheel.protocol.readings import NO_CHANGE, Readings
 
 _NAMED_BY_THEIR_REASON = (LIMITED, "abandoned-job", "suspended", "stalled", "silent")
 _SQUASHED = "was squash-merged"  # in the note of an owns check
-_NOTES_READ = 100  # to find how the latest waves ended
 
 _NO_WRITES = "it changed none of the files it owns"
 _DENIED = "a tool call was denied"
@@ -52,9 +51,9 @@ class Alert(NamedTuple):
 def andon(state: State, now: int) -> list[Alert]:
     """A suspension first, then units by id, groups, and stale health. `now` is nanoseconds."""
     alerts = [Alert("factory", "suspended", e.note) for e in filter(None, [suspension(state, now)])]
-    left = _left_by_waves(state)
+    left = given_up(state)
     for unit in sorted(state.open_units(), key=lambda unit: unit.id):
-        alerts += unit_alerts(state, unit) or _hold(state, unit, left.get(unit.id))
+        alerts += unit_alerts(state, unit) or _hold(unit, left.get(unit.id, ""))
     for group in groups(state):
         if found := open_in_group(state, group.task):
             alerts.append(Alert(group.task, "group-open", found[0].event.title, len(found)))
@@ -91,7 +90,10 @@ def _why(history: History) -> str:
     )
     if not ending:
         return _DENIED
-    return ending.note or _IN_WORDS.get(ending.reason, ending.reason)
+    why = ending.note or _IN_WORDS.get(ending.reason, ending.reason)
+    if ending.reason == "length" and ending.peak_reasoning:
+        why += f" (peak reasoning {ending.peak_reasoning:,} tokens)"
+    return why
 
 
 def _shortfall(unit: Unit, history: History) -> list[Alert]:
@@ -101,7 +103,7 @@ def _shortfall(unit: Unit, history: History) -> list[Alert]:
         return []
     if unit.status == "needs-correction":
         return [Alert(unit.id, unit.status, latest.note)]
-    if latest.kind == "rebased" and latest.cause:
+    if is_sent_back(latest):
         return [Alert(unit.id, "conflict" if latest.paths else "gates-failed", latest.note)]
     header = past.effective_header(history, lambda path: None)
     if latest.kind != "owns_checked" or not header or unit.status != "finished":
@@ -113,21 +115,12 @@ def _shortfall(unit: Unit, history: History) -> list[Alert]:
     return [Alert(unit.id, name, "; ".join(readings.shortfalls))] if name else []
 
 
-def _left_by_waves(state: State) -> dict[str, Event]:
-    """For each unit that a recent wave gave up on, the note that ended the latest such wave."""
-    notes = reversed(list(islice(state.newest("note"), _NOTES_READ)))
-    return {task: note for note in notes if note.wave for task in note.wave.failed}
-
-
-def _hold(state: State, unit: Unit, ending: Event | None) -> list[Alert]:
-    """Why a unit with nothing else wrong did not get on. To wait for a need is no alert."""
-    if unit.status in ("withdrawn", "rejected") or unit.delivered or unit.in_flight:
-        return []
-    if ending and ending.wave and instant(ending.ts) >= instant(unit.updated_at):
-        needs = map(state.unit, unit.needs)
-        if all(need and need.delivered for need in needs):
-            return [Alert(unit.id, "held", ending.wave.failed[unit.id].removeprefix("held: "))]
-    return [Alert(unit.id, "refused", unit.refused)] if unit.refused else []
+def _hold(unit: Unit, given_up_because: str) -> list[Alert]:
+    """Why a unit with nothing else wrong did not get on."""
+    if given_up_because:
+        return [Alert(unit.id, "held", given_up_because)]
+    is_open = not (unit.status in ("withdrawn", "rejected") or unit.delivered or unit.in_flight)
+    return [Alert(unit.id, "refused", unit.refused)] if is_open and unit.refused else []
 
 
 def run_state(unit: Unit, history: History) -> str:

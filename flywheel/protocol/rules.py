@@ -193,7 +193,7 @@ def persona_fits_the_kind(case: Case) -> Breach | None:
     if event.persona in allowed:
         return None
     return Breach(
-        f"a {event.kind} event has persona {event.persona!r}, not {' or '.join(allowed)}",
+        f"its {event.kind} event has persona {event.persona!r}, not {' or '.join(allowed)}",
         f"let `flywheel {'inspect' if event.kind == 'inspected' else 'validate'}` write it",
     )
 

@@ -3,10 +3,8 @@
 Text here is as users and agents wrote it; whoever shows it must escape it.
 """
 
-import os
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -15,13 +13,14 @@ from flywheel.config import Config
 from flywheel.ledger import State, Unit, format_ts
 from flywheel.paths import Paths
 from flywheel.protocol import history as past
-from flywheel.protocol.andon import Alert, andon
+from flywheel.protocol.andon import andon
 from flywheel.protocol.groups import Group, groups
 from flywheel.protocol.history import History
 from flywheel.protocol.panel import Matrix, panel_applies, panel_for, verdict_matrix
-from flywheel.protocol.pauses import pauses
-from flywheel.runtime import Claims
+from flywheel.protocol.pauses import LIMITED, pauses
+from flywheel.views.attendance import TO_ADOPT, UNATTENDED, is_attended, unattended
 from flywheel.views.spend import spend
+from flywheel.views.text import clock_time
 
 STAGES = ("stopped", "running", "gates", "review", "ready", "planned", "landed", "dropped")
 _STAGE_OF = {
@@ -71,6 +70,12 @@ class Paused(Struct):
     used: float  # of its window, if it was paused before the limit and not at it
 
 
+class Role(Struct):
+    role: str
+    session: str
+    model: str
+
+
 class Board(Struct, kw_only=True):
     now: str
     counts: dict[str, int]  # by stage
@@ -78,8 +83,26 @@ class Board(Struct, kw_only=True):
     cost_by_model: dict[str, float]  # the dearest first
     andon: list[Call]
     paused: list[Paused]
+    staff: list[Role]
     groups: list[Group]
     units: list[Row]
+
+
+def calls(paths: Paths, state: State, now: int) -> Iterator[Call]:
+    """The andon, with what only this machine knows: who is looking after what."""
+    for alert in andon(state, now):
+        remedy = "" if is_attended(paths, alert.subject) else alert.remedy
+        call = Call(**alert._asdict(), next=remedy)
+        if call.state == LIMITED and (unit := state.unit(call.subject)) and unit.reset_at:
+            call.detail = f"until {clock_time(unit.reset_at, now)}: {call.detail}"
+        yield call
+    for task in unattended(paths, state):
+        yield Call(subject=task, state="unattended", detail=UNATTENDED, next=TO_ADOPT)
+
+
+def staff(state: State) -> list[Role]:
+    held = {event.persona or "lead": event for event in state.of_kind("staffed")}
+    return [Role(role, event.session, event.model) for role, event in held.items()]
 
 
 class Surveyor:
@@ -95,8 +118,8 @@ class Surveyor:
             for task, mark in sorted(state.fingerprints().items())
             for known in [self._known.get(task)]
         }
-        calls = [*map(self._call, andon(state, now)), *self._orphans(state)]
-        stopped = {call.subject for call in calls if call.state != "STALE"}
+        called = list(calls(self._paths, state, now))
+        stopped = {call.subject for call in called if call.state != "STALE"}
         rows = [self._placed(row, stopped) for _, row in self._known.values() if row.status]
         counts = Counter(row.stage for row in rows)
         costs = Counter(_cost_by_model(state.of_kind("group_reviewed")))
@@ -107,32 +130,15 @@ class Surveyor:
             counts={stage: counts[stage] for stage in STAGES if counts[stage]},
             cost=round(state.cost, 6),
             cost_by_model={model: round(cost, 6) for model, cost in costs.most_common() if cost},
-            andon=calls,
+            andon=called,
             paused=[
                 Paused(pause.model, format_ts(pause.until), pause.used)
                 for pause in pauses(state, self._config.limits, now)
             ],
+            staff=staff(state),
             groups=groups(state),
             units=rows,
         )
-
-    def _call(self, alert: Alert) -> Call:
-        return Call(
-            **alert._asdict(), next="" if self._is_attended(alert.subject) else alert.remedy
-        )
-
-    def _orphans(self, state: State) -> Iterator[Call]:
-        """Attempts that were started here by a flywheel that has died. No event says so."""
-        for unit in state.open_units():
-            if unit.in_flight and os.path.exists(self._paths.run(unit.id, unit.current, ".json")):
-                if not self._is_attended(unit.id):
-                    detail, remedy = "no flywheel is following it", "flywheel recover --apply"
-                    yield Call(subject=unit.id, state="unattended", detail=detail, next=remedy)
-
-    def _is_attended(self, task: str) -> bool:
-        with suppress(OSError):  # a ledger that we may only read
-            return Claims.at(self._paths.locks / "@claims").is_taken(f"unit {task}")
-        return False
 
     def _row(self, state: State, task: str) -> Row:
         unit = state.unit(task) or Unit(task)

@@ -4,15 +4,16 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-from flywheel import files
-from flywheel.config import Config
+from msgspec.structs import asdict
+
+from flywheel import config, files
 from flywheel.ledger import State, Unit
 from flywheel.paths import Paths
-from flywheel.protocol.andon import andon
 from flywheel.protocol.goals import progress
 from flywheel.protocol.learnings import blocking_signals, learnings
 from flywheel.protocol.pauses import pauses
-from flywheel.views.status import detail, headline, listed_units, needs_attention
+from flywheel.views.board import calls, staff
+from flywheel.views.status import headline, listed_units
 from flywheel.views.text import one_line
 
 Item = dict[str, str]  # its first value names it, and the others say more
@@ -26,21 +27,19 @@ _MARKUP = re.compile(r"[\\`*\[\]|~&]|(?<![^\W_])_|_(?![^\W_])")
 class _Sections:
     """One method for each section."""
 
-    def __init__(self, state: State, config: Config, now: int, most_learnings: int) -> None:
-        self._state, self._config, self._now = state, config, now
+    def __init__(self, paths: Paths, state: State, now: int, most_learnings: int) -> None:
+        self._state, self._config, self._now = state, config.load(paths.config), now
         self._most_learnings = most_learnings
-        self._units = listed_units(state)
+        self._units, self._calls = listed_units(state), list(calls(paths, state, now))
 
     def attention(self) -> list[Item]:
-        found = {u.id: [f"{u.status} {detail(u)}"] for u in self._units if needs_attention(u)}
-        for alert in andon(self._state, self._now):
-            told = found.setdefault(alert.subject, [])
-            if not any(alert.state in text for text in told):
-                told.append(alert.state)
         paused = pauses(self._state, self._config.limits, self._now)
         return [
-            *({"subject": name, "why": ", ".join(told)} for name, told in found.items()),
-            *({"subject": pause.model, "why": str(pause)} for pause in paused),
+            *(
+                {"subject": c.subject, "state": c.name, "why": c.detail, "next": c.next}
+                for c in self._calls
+            ),
+            *({"subject": f"model/{p.model}", "state": "paused", "why": str(p)} for p in paused),
         ]
 
     def in_flight(self) -> list[Item]:
@@ -51,7 +50,7 @@ class _Sections:
         ]
 
     def to_inspect(self) -> list[Item]:
-        return self._where(lambda unit: unit.status == "finished" and not needs_attention(unit))
+        return self._where(lambda unit: unit.status == "finished" and not unit.faults)
 
     def to_land(self) -> list[Item]:
         return self._where(lambda unit: unit.status == "passed" and not unit.delivered)
@@ -85,8 +84,7 @@ class _Sections:
         return [{"ts": event.ts, "task": event.task, "note": event.note} for event in newest]
 
     def staff(self) -> list[Item]:
-        held = {event.persona or "lead": event for event in self._state.of_kind("staffed")}
-        return [{"role": role, "session": e.session, "model": e.model} for role, e in held.items()]
+        return [asdict(role) for role in staff(self._state)]
 
     def workers(self) -> list[Item]:
         return [
@@ -116,10 +114,10 @@ ROLES = {
 
 
 def digest(
-    state: State, config: Config, now: int, *, role: str = "lead", most_learnings: int = 5
+    paths: Paths, state: State, now: int, *, role: str = "lead", most_learnings: int = 5
 ) -> dict[str, list[Item]]:
     """The sections that one of `ROLES` has use for."""
-    sections = _Sections(state, config, now, most_learnings)
+    sections = _Sections(paths, state, now, most_learnings)
     return {name: getattr(sections, name)() for name in ROLES[role].split()}
 
 
@@ -144,7 +142,7 @@ def _section_lines(sections: dict[str, list[Item]]) -> Iterator[str]:
 def _item_line(item: Item) -> str:
     (_, name), *rest = item.items()
     facts = "; ".join(
-        value if key in ("why", "title", "note", "signal") else f"{key} {value}"
+        value if key in ("state", "why", "title", "note", "signal") else f"{key} {value}"
         for key, value in rest
         if value
     )

@@ -14,6 +14,12 @@ _TELLING = (
     "signal verdict reason rule gate rc session model title step result steps cost wrote commit"
     " reset_at until path note"
 ).split()
+_CAUSES = {
+    "gates": "sent back by its readings",
+    "merge": "sent back by the merge queue",
+    "resume": "resumed",
+    "auto-resume": "resumed",
+}
 
 
 def of_session(events: Iterable[Event], session: str) -> list[Event]:
@@ -38,6 +44,11 @@ def describe(event: Event) -> str:
     return one_line(", ".join(filter(None, _clauses(event))))
 
 
+def cause_in_words(cause: str) -> str:
+    """Why flywheel itself dispatched a unit again."""
+    return _CAUSES.get(cause, f"sent back for {cause}")
+
+
 def telling_keys(event: Event) -> str:
     values = ((key, getattr(event, key)) for key in _TELLING)
     return one_line(
@@ -56,7 +67,7 @@ def _clauses(event: Event) -> Iterator[str]:
             yield f"needs {some(event.needs)}" if event.needs else ""
         case "dispatched":
             yield f"{event.adapter} {event.model}" + (event.host and f" on {event.host}")
-            yield event.cause and f"sent back for {event.cause}"
+            yield event.cause and cause_in_words(event.cause)
         case "finished":
             yield event.reason + (f" (exit {event.rc})" if event.rc else "")
             yield f"{event.steps} steps, {money(event.cost)}"
@@ -76,11 +87,20 @@ def _clauses(event: Event) -> Iterator[str]:
             yield f"{event.category} {event.verdict} by {event.session or event.model}".strip()
             yield money(event.cost) if event.cost else ""
         case "review_finding":
-            yield f"{event.finding} {event.severity} {event.path}:{event.line_no} {event.title}"
+            where = f"{event.path}:{event.line_no}".removesuffix(":0")
+            yield f"{event.finding} {event.severity} {where} {event.title}"
         case "finding_response":
             yield f"{event.finding} {event.verdict}"
         case "landed" | "land_corrected":
             yield f"as {event.commit[:12]}"
+        case "rebased":
+            yield event.note
+            yield event.batch and f"see flywheel explain {event.batch}"
+            return
+        case "started":
+            yield f"session {event.session}"
+        case "health" if health := event.health:
+            yield f"running {health.running}, andon {health.andon}"
         case "signal":
             yield event.signal
         case "worker_plan" | "report":

@@ -2,9 +2,17 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
+from flywheel.ledger import State
+from flywheel.protocol.given_up import given_up
 from flywheel.protocol.readings import some
-from flywheel.views.story import Story
+from flywheel.views.story import Story, story
 from flywheel.views.text import columns, local_time, money
+
+
+def explanation(state: State, task: str) -> Story:
+    return replace(story(state, task), held=given_up(state).get(task, ""))
 
 
 def story_lines(story: Story) -> Iterator[str]:
@@ -15,6 +23,7 @@ def story_lines(story: Story) -> Iterator[str]:
         + f", {count} attempt{'s' * (count != 1)}, {money(story.cost)}"
     )
     facts = {
+        "held": story.held,
         "brief": story.brief,
         "owns": some(story.owns),
         "needs": some(story.needs),

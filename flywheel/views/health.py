@@ -5,6 +5,7 @@ from msgspec import Struct
 from flywheel.ledger import SECOND, Health, State
 from flywheel.protocol.andon import age
 from flywheel.protocol.pauses import instant
+from flywheel.views.text import clock_time, one_line
 
 
 class Report(Struct):
@@ -13,15 +14,17 @@ class Report(Struct):
     stale: bool
     health: Health
 
-    def __str__(self) -> str:
+    def text(self, now: int) -> str:
         if self.stale:
             return (
                 f"health STALE ({self.age}): the controller is not recording;"
                 " run flywheel controller"
             )
         h = self.health
-        paused = ", ".join(f"{p.model} until {p.reset_at[11:16]}" for p in h.paused_models)
-        return (
+        paused = ", ".join(
+            f"{p.model} until {clock_time(p.reset_at, now)}" for p in h.paused_models
+        )
+        return one_line(
             f"health {self.age} ago: running {h.running}, stalled {h.stalled},"
             f" rate-limited {h.rate_limited}{paused and f' (paused: {paused})'}, andon {h.andon},"
             f"{h.oldest_in_flight and f' oldest {h.oldest_in_flight},'}"

@@ -8,8 +8,9 @@ from flywheel.ledger import Event, Reader
 from flywheel.paths import Paths
 from flywheel.protocol import history as past
 from flywheel.protocol.history import History
-from flywheel.runtime import Claims, Status
+from flywheel.runtime import Status
 from flywheel.streams import Passage
+from flywheel.views.attendance import is_attended
 from flywheel.views.events import describe
 from flywheel.views.story import require_task
 from flywheel.views.stream import Stream, dispatch_of
@@ -48,7 +49,11 @@ class UnitLog:
                 fix=f"the ledger's account remains: flywheel explain {sent.task}",
             )
         yield _heading(sent)
-        while follow and not self._ending(sent) and (self._is_attended() or self._runs(sent)):
+        while (
+            follow
+            and not self._ending(sent)
+            and (is_attended(self._paths, self._task) or self._runs(sent))
+        ):
             yield from stream.read()
             time.sleep(_LOOK_EVERY)
         if ending := self._ending(sent):
@@ -59,9 +64,10 @@ class UnitLog:
 
     def _wait_for_next(self, sent: Event) -> Event | None:
         while True:
-            is_attended = self._is_attended()  # asked first, so that no dispatch slips between
+            # Asked first, so that no dispatch slips between.
+            is_in_hand = is_attended(self._paths, self._task)
             following = next((e for e in self._after(sent) if e.kind == "dispatched"), None)
-            if following or not is_attended:
+            if following or not is_in_hand:
                 return following
             time.sleep(_LOOK_EVERY)
 
@@ -75,9 +81,6 @@ class UnitLog:
 
     def _history(self) -> History:
         return self._reader.refresh().history(self._task)
-
-    def _is_attended(self) -> bool:
-        return Claims.at(self._paths.locks / "@claims").is_taken(f"unit {self._task}")
 
     def _runs(self, sent: Event) -> bool:
         """An agent outlives the flywheel that started it."""

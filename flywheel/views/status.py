@@ -1,9 +1,12 @@
 """`flywheel status`: a summary. It reads no unit's history, and imports as little as it can."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from flywheel.ledger import State, Unit, row
+from flywheel.paths import Paths
+from flywheel.protocol.given_up import given_up
+from flywheel.views.attendance import TO_ADOPT, UNATTENDED, unattended
 from flywheel.views.text import columns, local_time, money, one_line
 
 _MOST_ROWS = 50  # of each list, as text
@@ -11,23 +14,24 @@ _STOPPED = ("blocked", "lost", "needs-correction")
 _ORDER = {"running": 0, "dispatched": 0, "finished": 1, "passed": 2, "planned": 3}
 
 
-def status(state: State, now: int) -> dict[str, Any]:
+def status(paths: Paths, state: State, now: int) -> dict[str, Any]:
     units = listed_units(state)
+    troubles = _troubles(paths, state, units)
     return {
         "suspended": _suspension(state, now),
         "counts": state.counts(),
         "cost": round(state.cost, 6),
         "updated_at": state.folded.updated_at,
         "attention": [
-            {"task": unit.id, "status": unit.status, "why": detail(unit)}
+            {"task": unit.id, "status": unit.status, "why": troubles[unit.id]}
             for unit in units
-            if needs_attention(unit)
+            if unit.id in troubles
         ],
         "tasks": [row(unit) for unit in units],
     }
 
 
-def status_lines(state: State, now: int) -> Iterator[str]:
+def status_lines(paths: Paths, state: State, now: int) -> Iterator[str]:
     if frozen := _suspension(state, now):
         until = frozen["until"] and f" until {local_time(frozen['until'])}"
         yield one_line(
@@ -36,10 +40,11 @@ def status_lines(state: State, now: int) -> Iterator[str]:
         )
     yield headline(state)
     units = sorted(listed_units(state), key=lambda unit: _ORDER.get(unit.status, len(_ORDER)))
-    yield from _table([unit for unit in units if not needs_attention(unit)])
-    if troubled := [unit for unit in units if needs_attention(unit)]:
+    troubles = _troubles(paths, state, units)
+    yield from _table([unit for unit in units if unit.id not in troubles], _progress)
+    if troubled := [unit for unit in units if unit.id in troubles]:
         yield f"Attention: {len(troubled)}"
-        yield from _table(troubled)
+        yield from _table(troubled, lambda unit: troubles[unit.id])
         yield one_line(f"For the whole story: flywheel explain {troubled[0].id}")
     if refused := [unit for unit in units if unit.refused]:
         yield f"Refused: {len(refused)}"
@@ -60,21 +65,30 @@ def listed_units(state: State) -> list[Unit]:
     return sorted(units, key=lambda unit: unit.id)
 
 
-def needs_attention(unit: Unit) -> bool:
-    return unit.status in _STOPPED or (unit.status in ("finished", "passed") and bool(unit.faults))
+def _troubles(paths: Paths, state: State, units: Sequence[Unit]) -> dict[str, str]:
+    """Why each unit that needs attention does."""
+    held = given_up(state) if units else {}
+    others = {task: f"held: {why}" for task, why in held.items()}
+    others |= dict.fromkeys(unattended(paths, state), f"{UNATTENDED}: {TO_ADOPT}")
+    whys = ((unit.id, _fault(unit) or others.get(unit.id)) for unit in units)
+    return {task: why for task, why in whys if why}
 
 
-def detail(unit: Unit) -> str:
-    if unit.status == "planned":
-        return f"needs {', '.join(unit.needs)}" if unit.needs else ""
-    if not needs_attention(unit):
-        return unit.current
+def _fault(unit: Unit) -> str:
+    if unit.status not in _STOPPED and not (unit.status in ("finished", "passed") and unit.faults):
+        return ""
     reason = unit.reason if unit.status in ("blocked", "lost") and unit.reason != "stop" else ""
     until = unit.reset_at and f" until {local_time(unit.reset_at)}"
-    return f"{unit.current} {', '.join(unit.faults) or reason}{until}".strip()
+    return f"{unit.current} {', '.join(unit.faults) or reason}{until}".strip() or unit.status
 
 
-def _table(units: Sequence[Unit]) -> Iterator[str]:
+def _progress(unit: Unit) -> str:
+    if unit.status == "planned":
+        return f"needs {', '.join(unit.needs)}" if unit.needs else ""
+    return unit.current
+
+
+def _table(units: Sequence[Unit], detail: Callable[[Unit], str]) -> Iterator[str]:
     yield from columns(((u.id, u.status, detail(u)) for u in units[:_MOST_ROWS]), indent="  ")
     yield from _more(units)
 

@@ -7,7 +7,7 @@ as agents wrote it; whoever shows it must escape it. Paths are relative to the r
 from msgspec import Struct
 
 from flywheel.errors import FlywheelError
-from flywheel.ledger import Event, State, Tokens, Unit
+from flywheel.ledger import Event, State, Tokens, Unit, is_sent_back
 from flywheel.protocol import history as past
 from flywheel.protocol import readings
 from flywheel.protocol.findings import findings
@@ -51,6 +51,8 @@ class Attempt(Struct, kw_only=True):
     signals: list[str] = []
     readings: list[Reading] = []
     outside: tuple[str, ...] = ()  # its owns, at the latest check
+    sent_back: str = ""  # why the merge queue turned its work down
+    batch: str = ""  # the task that holds the readings for which it did
 
 
 class Moment(Struct):
@@ -71,6 +73,7 @@ class Story(Struct, kw_only=True):
     superseded: list[str]  # commits that it was wrongly said to have landed as
     batch: str  # the task that holds the merge queue's readings
     untriaged: list[str]
+    held: str = ""  # why the latest wave gave it up; only `explain` looks that up
     attempts: list[Attempt]
     findings: list[dict[str, object]]
     moments: list[Moment]  # one for each event
@@ -120,8 +123,9 @@ def attempts(history: History) -> list[Attempt]:
 
 
 def queue_readings(state: State, batch: str) -> list[Reading]:
-    """The merge queue's, on the commit that `Story.batch` moved the target to."""
-    return [_reading(event) for event in state.history(batch) if event.kind == "validated"]
+    """The merge queue's, of the `batch` that a story or an attempt names."""
+    events = state.history(batch) if batch else ()
+    return [_reading(event) for event in events if event.kind == "validated"]
 
 
 def _begun(event: Event) -> Attempt:
@@ -151,6 +155,8 @@ def _add(attempt: Attempt, event: Event) -> None:
             attempt.outside = event.outside
         case "validated":
             attempt.readings.append(_reading(event))
+        case "rebased" if is_sent_back(event):
+            attempt.sent_back, attempt.batch = event.note, event.batch
         case "lost":
             attempt.ended_at, attempt.reason, attempt.note = event.ts, "lost", event.reason
         case "finished":

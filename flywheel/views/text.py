@@ -58,6 +58,14 @@ def local_time(ts: str) -> str:
         return ts
 
 
+def clock_time(ts: str, now: int) -> str:
+    """As `local_time`, but only the hour and minute if those are enough. `now` is nanoseconds."""
+    from flywheel.ledger import SECOND, parse_ts
+
+    is_near = abs((parse_ts(ts) or 0) - now) < 20 * 3600 * SECOND
+    return local_time(ts)[11:16] if is_near else local_time(ts)
+
+
 def columns(rows: Iterable[Sequence[object]], *, indent: str = "") -> list[str]:
     """Rows of one length, aligned. Each stays one line, whatever its cells hold."""
     cells = [[one_line(str(cell)) for cell in row] for row in rows]

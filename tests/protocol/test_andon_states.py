@@ -28,3 +28,12 @@ def test_a_wave_leaves_its_failures_there_but_not_those_that_wait_for_them(proje
     project.git("checkout", "README.md")
     project.run("run", "dirty", "--land")
     assert "dirty" not in states(project)
+
+
+def test_a_rebase_that_the_lead_asked_for_raises_nothing(project):
+    project.passed("a")
+    project.commit({"b.txt": "b\n"})
+    project.run("rebase", "a")
+    assert states(project) == {}
+    assert project.run("status", "--json").json["attention"] == []
+    assert "sent back" not in project.run("report", "--out", "-").out

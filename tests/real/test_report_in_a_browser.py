@@ -1,10 +1,11 @@
 """The report in chromium."""
 
 from contextlib import contextmanager
+from operator import le
 
 import pytest
 
-from tests.ledgers import hostile, night, troubled, write_ledger
+from tests.ledgers import Life, hostile, night, troubled, write_ledger
 from tests.real.browser import browser_page
 
 pytestmark = pytest.mark.real
@@ -44,6 +45,17 @@ def test_five_hundred_units_can_be_taken_in_and_looked_into(project):
         assert page.locator(".unit:not([hidden]) .name").all_text_contents() == ["needs-owner"]
         page.locator("#andon").get_by_role("link", name="review-open").click()
         page.locator("#unit-review-open b", has_text="The last page is skipped").wait_for()
+
+
+@pytest.mark.parametrize("start", [0, 3, 7])
+def test_the_timelines_labels_stay_apart_and_whole_at_its_narrowest(project, start):
+    write_ledger(project.home, Life("a", at=start).run(took=22).events)
+    with opened(project, width=375) as page:
+        boxes = [label.bounding_box() for label in page.locator(".axis div span").all()]
+        axis = page.locator(".axis div").bounding_box()
+        ends = [box["x"] + box["width"] for box in boxes]
+        limits = [*(box["x"] for box in boxes[1:]), axis["x"] + axis["width"]]
+        assert len(boxes) > 2 and all(map(le, ends, limits))
 
 
 def test_hostile_text_shows_as_text_even_on_a_phone(project):

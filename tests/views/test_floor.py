@@ -1,5 +1,7 @@
 """The floor: printed, and driven by key through textual's pilot."""
 
+from datetime import datetime
+
 import pytest
 from rich.cells import cell_len
 
@@ -40,6 +42,18 @@ def test_the_andon_comes_first_with_every_state(project):
     assert "haiku paused until" in out
     assert out.index("GROUPS") < out.index("RUNNING 1") < out.index("LANDED 48")
     assert out.endswith("and 38 more\n")
+
+
+def test_the_floor_names_the_staff_a_limits_reset_and_the_reasoning_that_hit_a_cap(project):
+    limited = Life("a").run(reason="rate-limited", reset_at=format_ts(NOW + 3600 * SECOND))
+    capped = Life("b").run(reason="length", wrote=(), peak_reasoning=31000)
+    write_ledger(project.home, [*limited.events, *capped.events])
+    for session in ("ada", "bo"):
+        project.run("staff", "--role", "lead", "--session", session, "--model", "opus")
+    out = project.run("factory", *AT_NOW).out
+    assert f"rate-limited  until {datetime.fromtimestamp(NOW // SECOND + 3600):%H:%M}" in out
+    assert "peak reasoning 31,000" in out
+    assert "\nlead bo opus\n" in out
 
 
 def test_json_has_every_unit_and_spend_that_agrees_with_cost(project):

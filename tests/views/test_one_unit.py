@@ -106,3 +106,16 @@ def test_a_diff_in_the_users_checkout_holds_only_the_units_work(project):
     project.run("land", "a", "--commit", "HEAD~2")
     diff = project.run("diff", "a", "--json").json
     assert (diff["source"], diff["paths"]) == ("landed", ["a.txt"])
+
+
+def test_each_view_has_the_reading_for_which_the_merge_queue_sent_a_unit_back(project):
+    project.unit("a", gate="test ! -e poison || { printf 'poi%s' soned; false; }")
+    project.run("run", "--all")
+    project.commit({"poison": "x"})
+    project.run("run", "--all", "--land", "--corrections", 0, code=5)
+
+    [attempt] = project.run("explain", "a", "--json").json["attempts"]
+    assert f"see flywheel explain {attempt['batch']}" in project.run("explain", "a").out
+    assert "failed (exit 1)" in project.run("explain", attempt["batch"]).out
+    assert "poisoned" in project.run("report", "--out", "-").out
+    assert "poisoned" in project.run("factory", "--keys", "enter").out

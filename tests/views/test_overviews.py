@@ -1,13 +1,15 @@
 """`status`, `watch`, `trace`, `context`, `handoff`, and what every view must survive."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
+import time
 
 import pytest
 
-from flywheel.ledger import Health, Reader
+from flywheel.ledger import SECOND, Health, PausedModel, Reader, format_ts
 from tests.project import eventually, write
 
 OF_THE_LEDGER = [
@@ -79,6 +81,28 @@ def test_status_says_what_needs_attention_and_why(project, record):
     assert lines[-2:] == ["Refused: 1", "  late planned refused: budget"]
 
 
+def test_a_unit_that_a_wave_held_needs_attention_and_explain_says_why(project):
+    project.unit("a", [write("README.md")], owns="README.md")
+    project.unit("b")
+    project.write({"README.md": "mine\n"})
+    project.run("run", "--all", "--land", code=6)
+    [row] = project.run("status", "--json").json["attention"]
+    assert row["why"].startswith("held: ") and "README.md" in row["why"]
+    for command in ("explain a", "context"):
+        assert row["why"].removeprefix("held: ") in project.run(*command.split()).out
+
+
+def test_an_agent_whose_flywheel_has_died_needs_attention(project):
+    project.unit("a", [{"wait_for": project.scratch / "never"}])
+    wave = project.spawn("run", "--all")
+    eventually(lambda: project.status("a") == "running")
+    assert "Attention" not in project.run("status").out
+    wave.kill()
+    wave.wait()
+    for command in ("status", "context"):
+        assert "flywheel recover --apply" in project.run(command).out
+
+
 def test_status_stays_a_summary_and_imports_little(project, record):
     for number in range(200):
         record(f"u{number}", "planned")
@@ -89,7 +113,9 @@ def test_status_stays_a_summary_and_imports_little(project, record):
     )
     *lines, modules = done.stdout.splitlines()
     assert {"Attention: 200", "  and 150 more, which --json lists"} < set(lines)
-    assert {"anyio", "rich", "flywheel.config", "flywheel.protocol"}.isdisjoint(modules.split())
+    assert {"anyio", "rich", "flywheel.config", "flywheel.protocol.andon"}.isdisjoint(
+        modules.split()
+    )
 
 
 def test_stale_health_fails_status_and_warns_a_watcher(project, record):
@@ -100,6 +126,16 @@ def test_stale_health_fails_status_and_warns_a_watcher(project, record):
     assert project.run("status", "--health", code=1).out.startswith("health STALE (1h0m")
     assert "running 0" in project.run("status", "--health", "--stale-after", "2h").out
     assert "health STALE" in project.run("watch", "--once").err
+
+
+def test_health_tells_a_pause_on_the_users_clock(project, record):
+    reset = time.time_ns() // SECOND + 3600
+    paused = (PausedModel("opus", format_ts(reset * SECOND)),)
+    counts = dict.fromkeys(("running", "stalled", "rate_limited", "finished", "andon"), 1)
+    record("", "health", health=Health(**counts, controller_generation=1, paused_models=paused))
+    status = project.spawn("status", "--health", env=os.environ | {"TZ": "EAST-5"})
+    there = time.strftime("%H:%M", time.gmtime(reset + 5 * 3600))
+    assert f"rate-limited 1 (paused: opus until {there})" in status.stdout.read()
 
 
 @pytest.mark.parametrize("sharded", [False, True])

@@ -24,7 +24,6 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from flywheel import config
     from flywheel.ledger import Reader
     from flywheel.paths import Paths
     from flywheel.views.digest import ROLES, digest, digest_markdown
@@ -32,10 +31,8 @@ def run(args: argparse.Namespace) -> int:
     if args.role not in ROLES:
         raise UsageError(f"unknown role {args.role!r}", fix=f"use one of: {', '.join(ROLES)}")
     paths = Paths.find(args.dir)
-    state, settings = Reader(paths.home).state, config.load(paths.config)
-    sections = digest(
-        state, settings, time.time_ns(), role=args.role, most_learnings=args.learnings
-    )
+    state = Reader(paths.home).state
+    sections = digest(paths, state, time.time_ns(), role=args.role, most_learnings=args.learnings)
     if args.json:
         show_json({"counts": state.counts(), "cost": round(state.cost, 6), **sections})
     else:

@@ -19,8 +19,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from flywheel.ledger import Reader
     from flywheel.paths import Paths
-    from flywheel.views.explain import story_lines
-    from flywheel.views.story import story
+    from flywheel.views.explain import explanation, story_lines
 
-    show_view(args, story(Reader(Paths.find(args.dir).home).state, args.task), story_lines)
+    show_view(args, explanation(Reader(Paths.find(args.dir).home).state, args.task), story_lines)
     return 0

@@ -19,14 +19,13 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from flywheel import config
     from flywheel.ledger import SECOND, Reader, format_ts
     from flywheel.paths import Paths
     from flywheel.views.digest import digest, digest_markdown, write_handoff
 
     paths, now = Paths.find(args.dir), time.time_ns()
     state = Reader(paths.home).state
-    sections = digest(state, config.load(paths.config), now)
+    sections = digest(paths, state, now)
     markdown = digest_markdown(f"Handoff at {format_ts(now - now % SECOND)}", state, sections)
     if args.json:
         show_json({"counts": state.counts(), "cost": round(state.cost, 6), **sections})

@@ -35,12 +35,19 @@ def run(args: argparse.Namespace) -> int:
             "--stale-after needs --health, and a time above 0",
             fix="flywheel status --health --stale-after 30m",
         )
-    state, now = Reader(Paths.find(args.dir).home).state, time.time_ns()
+    paths = Paths.find(args.dir)
+    state, now = Reader(paths.home).state, time.time_ns()
     if args.health:
         from flywheel.views.health import latest_health
 
         report = latest_health(state, now, args.stale_after or _STALE_AFTER)
-        show_json(report) if args.json else show(str(report or "health: none recorded"))
+        if args.json:
+            show_json(report)
+        else:
+            show(report.text(now) if report else "health: none recorded")
         return Exit.ERROR if report and report.stale else Exit.OK
-    show_json(status(state, now)) if args.json else show("\n".join(status_lines(state, now)))
+    if args.json:
+        show_json(status(paths, state, now))
+    else:
+        show("\n".join(status_lines(paths, state, now)))
     return Exit.OK

@@ -80,7 +80,8 @@ async def advise(factory: Factory, unit: Unit, tree: Tree) -> Advice:
         return Advice("land", "passed", f"flywheel land {task}{merge}")
     _, outside = by_owns(blocking(history, factory.state.history), factory.header(task).owns)
     if outside:
-        why = f"findings outside its owns: {some([finding.id for finding in outside])}"
+        ids = some([finding.id for finding in outside])
+        why = f"findings outside its owns: {ids}; see .flywheel/reviews/{task}.md"
         dismiss = f"flywheel review {task} --dismiss {outside[0].id} --session SESSION --note WHY"
         return Advice("assign-owner", why, dismiss)
     if unit.status != "finished":

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator
 
 from rich.text import Text
 
+from flywheel.ledger import State
 from flywheel.streams import Passage
 from flywheel.views.diff import Diff
 from flywheel.views.evidence import Evidence
 from flywheel.views.explain import moment_lines
-from flywheel.views.story import Reading, Story
+from flywheel.views.story import Reading, Story, queue_readings
 from flywheel.views.stream import passage_text
 from flywheel.views.text import printable, span, visible
 
@@ -37,12 +38,16 @@ def output(passages: Iterable[Passage]) -> Text:
     return Text("\n").join(lines)
 
 
-def gates(story: Story, queue: list[Reading], evidence: Evidence) -> Text:
+def gates(state: State, story: Story, evidence: Evidence) -> Text:
     """The latest first."""
 
+    def queue(batch: str) -> Iterator[Text]:
+        return (_reading("merge queue", r, evidence) for r in queue_readings(state, batch)[:-9:-1])
+
     def blocks() -> Iterator[Text]:
-        yield from (_reading("merge queue", reading, evidence) for reading in queue[:8])
+        yield from queue(story.batch)
         for attempt in story.attempts[:-9:-1]:
+            yield from queue(attempt.batch)
             if attempt.outside:
                 heading = Text(f"✗ {printable(attempt.name)}  outside its owns", "bold red")
                 yield _block(heading, "\n".join(attempt.outside[:50]))

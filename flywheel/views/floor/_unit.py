@@ -21,7 +21,7 @@ from flywheel.views.floor import _pages
 from flywheel.views.floor._tail import Tail
 from flywheel.views.floor.lines import HUES
 from flywheel.views.floor.source import Source
-from flywheel.views.story import Story, queue_readings, story
+from flywheel.views.story import Story, story
 from flywheel.views.text import money, one_line, printable
 
 PAGES = ("plan", "output", "gates", "diff", "findings", "events")
@@ -150,8 +150,7 @@ class UnitScreen(Screen[None]):
         if page == "plan":
             return _pages.plan(told, self._evidence)
         if page == "gates":
-            queue = queue_readings(self._source.state, told.batch) if told.batch else []
-            return _pages.gates(told, queue, self._evidence)
+            return _pages.gates(self._source.state, told, self._evidence)
         return _pages.findings(told) if page == "findings" else _pages.events(told)
 
     async def _follow(self, history: past.History) -> None:

@@ -4,7 +4,6 @@ Choosing the items is cheap, and only those in sight are drawn. No text is ever 
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from datetime import datetime
 from typing import Any, NamedTuple
 
 from rich.text import Text
@@ -15,7 +14,7 @@ from flywheel.protocol.panel import cells
 from flywheel.protocol.pauses import instant
 from flywheel.protocol.readings import some
 from flywheel.views.board import STAGES, Board, Call, Paused, Row
-from flywheel.views.text import local_time, money, one_line, span
+from flywheel.views.text import clock_time, money, one_line, span
 
 HUES = {
     "andon": "red",
@@ -98,7 +97,7 @@ class Painter:
         self._panel = max((len(row.panel) for row in board.units), default=0)
 
     def header(self, name: str) -> list[Text]:
-        """What landed, what needs a person and what it cost; then the paused models."""
+        """What landed, what needs a person and what it cost; then pauses and the staff."""
         board = self._board
         landed, calls = board.counts.get("landed", 0), len(board.andon)
         answers = [
@@ -109,10 +108,12 @@ class Painter:
         ]
         costs = board.cost_by_model.items()
         by_model = " · ".join(f"{one_line(model)} {money(cost)}" for model, cost in costs)
+        staff = " · ".join(f"{who.role} {who.session} {who.model}" for who in board.staff)
         lines = [
             *_flowed([*answers, *filter(None, [Text(by_model, "dim")])], self._width),
             *([self._shares()] if board.units else []),
             *(Text(_paused(pause, instant(board.now)), "yellow") for pause in board.paused),
+            *([Text(one_line(staff), "dim")] if staff else []),
         ]
         return [self._cut(line) for line in lines]
 
@@ -188,13 +189,9 @@ def printed(board: Board, name: str, title: Callable[[str], str], width: int) ->
 
 
 def _paused(pause: Paused, now: int) -> str:
-    until = instant(pause.until)
-    is_soon = until - now < 20 * 3600 * SECOND
-    when = (
-        f"{datetime.fromtimestamp(until // SECOND):%H:%M}" if is_soon else local_time(pause.until)
-    )
+    when, left = clock_time(pause.until, now), span((instant(pause.until) - now) / SECOND)
     used = f", {pause.used:.0%} used" if pause.used else ""
-    return f"{one_line(pause.model)} paused until {when} ({span((until - now) / SECOND)}{used})"
+    return f"{one_line(pause.model)} paused until {when} ({left}{used})"
 
 
 def _panel(row: Row, width: int) -> Text:

@@ -14,6 +14,7 @@ from flywheel.ledger import SECOND, Reader, State, format_ts
 from flywheel.masking import Mask
 from flywheel.paths import Paths
 from flywheel.views.board import STAGES, Row, Surveyor
+from flywheel.views.events import cause_in_words
 from flywheel.views.evidence import Evidence
 from flywheel.views.explain import moment_lines
 from flywheel.views.report import _graph
@@ -65,6 +66,7 @@ def report(paths: Paths, now: int) -> str:
             story=partial(story, state),  # told one at a time, as the page gets to them
             queue_readings=lru_cache(partial(queue_readings, state)),
             moment_lines=moment_lines,
+            cause_in_words=cause_in_words,
             evidence=Evidence(paths),
             script=script,
             script_hash=b64encode(sha256(script.encode()).digest()).decode(),

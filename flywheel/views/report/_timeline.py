@@ -9,14 +9,14 @@ from datetime import datetime
 from heapq import heappop, heappush
 from typing import NamedTuple
 
-from flywheel.ledger import SECOND, Event, parse_ts
+from flywheel.ledger import SECOND, Event, is_sent_back, parse_ts
 from flywheel.protocol import readings
 from flywheel.protocol.history import History
 from flywheel.protocol.pauses import LIMITED, MOST_MARGIN, instant
 
 _STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400)
 _TICKS = 8
-_LABEL_WIDTH = 10  # places
+_LETTER_WIDTH = 1.15  # places, on the narrowest axis
 _SHORTEST_BREAK = 60 * SECOND
 # Each of these takes a unit out of the merge queue.
 _ENDS_A_WAIT = ("landed", "rebased", "dispatched", "inspected", "planned", "withdrawn", "blocked")
@@ -41,7 +41,7 @@ def spans(history: History, now: int) -> list[Span]:
         if passed and event.kind in _ENDS_A_WAIT:
             if event.kind == "landed":
                 found.append(Span("queue", instant(passed.ts), at, "in the merge queue"))
-            elif event.kind == "rebased" and event.cause:
+            elif is_sent_back(event):
                 found.append(Span("red", instant(passed.ts), at, "sent back by the merge queue"))
             passed = None
         match event.kind:
@@ -127,10 +127,12 @@ class Axis:
         free, day = 0.0, None
         for start, end in self._stretches:
             for time in (start, *range(start - start % step + step, end, step)):
-                if free <= (place := self.place(time)) <= 100 - _LABEL_WIDTH / 2:
-                    local = datetime.fromtimestamp(time // SECOND)
-                    yield place, f"{local:{clock if local.date() == day else f'%b %d {clock}'}}"
-                    free, day = place + _LABEL_WIDTH, local.date()
+                place, local = self.place(time), datetime.fromtimestamp(time // SECOND)
+                label = f"{local:{clock if local.date() == day else f'%b %d {clock}'}}"
+                after = place + (len(label) + 1) * _LETTER_WIDTH
+                if free <= place and after <= 100:
+                    yield place, label
+                    free, day = after, local.date()
 
 
 def _known_to_be_busy(everything: list[Span]) -> Iterator[tuple[int, int]]:

@@ -15,7 +15,7 @@ def stats_lines(stats: Stats) -> Iterator[str]:
         "first pass": percent(stats.first_pass_rate),
         "endings": _tally(stats.finish_reasons),
         "signals": _tally(stats.signals),
-        "cost": f"{money(stats.cost)}, {_dollars(stats.cost_per_landed)} a landed unit",
+        "cost": _cost(stats.cost, stats.cost_per_landed),
         "tokens": f"{stats.tokens.spent:,}, and {stats.tokens.cache_read:,} read from the cache",
     }
     if baseline := stats.baseline:
@@ -71,12 +71,12 @@ def _metrics(metrics: Metrics) -> Iterator[str]:
     yield f"\nIn the last {'24 hours' if metrics.days == 1 else f'{metrics.days:g} days'}:"
     yield from columns(
         [
-            ("landed", f"{metrics.landed}, {metrics.landed_per_day:g} a day"),
+            ("landed", f"{metrics.landed} ({metrics.landed_per_day:g} a day)"),
             ("in progress", metrics.in_progress),
             ("attempts", f"{metrics.attempts}, {metrics.corrections} corrected or resumed"),
             ("rate limits", metrics.rate_limits),
             ("gates passed", percent(metrics.gate_pass_rate)),
-            ("cost", f"{money(metrics.cost)}, {_dollars(metrics.cost_per_landed)} a landed unit"),
+            ("cost", _cost(metrics.cost, metrics.cost_per_landed)),
         ]
     )
     yield from _table(
@@ -94,6 +94,11 @@ def _table(heads: str, rows: Sequence[Sequence[object]]) -> Iterable[str]:
 
 def _tally(counts: dict[str, int]) -> str:
     return ", ".join(f"{n} {name}" for name, n in counts.items())
+
+
+def _cost(total: float, per_landed: float | None) -> str:
+    each = "" if per_landed is None else f", {money(per_landed)} for each landed unit"
+    return money(total) + each
 
 
 def _dollars(amount: float | None) -> str:
