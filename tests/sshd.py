@@ -162,6 +162,7 @@ def openssh(folder, environment, max_sessions):
         AuthenticationMethods publickey
         StrictModes no
         PermitUserRC no
+        AcceptEnv LC_*
         MaxSessions {max_sessions}
         SetEnv {variables}
     """)

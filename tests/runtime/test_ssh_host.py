@@ -163,6 +163,13 @@ async def test_a_job_has_the_usual_umask_and_can_be_interrupted(host, tmp_path):
     assert await output_of(host, job(tmp_path, "umask; kill -s INT $$; echo ignored")) == umask
 
 
+async def test_neither_send_env_nor_bashrc_reaches_a_job(server, host, tmp_path, monkeypatch):
+    monkeypatch.setenv("LC_SECRET", "leaked")
+    write(server, "config", "SendEnv LC_*\n")
+    (server.home / ".bashrc").write_text("echo noise\n")
+    assert await output_of(host, job(tmp_path, "bash -c 'echo \"[$LC_SECRET]\"'")) == b"[]\n"
+
+
 @pytest.mark.real
 async def test_a_reused_pid_is_not_the_job_and_a_stubborn_job_is_killed(host, tmp_path):
     stubborn = job(tmp_path, "trap '' TERM; echo; sleep 600", name="stubborn")

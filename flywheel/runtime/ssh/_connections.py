@@ -61,6 +61,7 @@ async def connect(address: Address) -> asyncssh.SSHClientConnection:
             known_hosts=([], [], []) if theirs.known_hosts is None else (),
             connect_timeout=theirs.connect_timeout or _CONNECT_TIMEOUT,
             keepalive_interval=theirs.keepalive_interval or _KEEPALIVE_INTERVAL,
+            send_env=[],  # whatever `SendEnv` says, only `needs-env` travels
             agent_forwarding=False,
             x11_forwarding=False,
             request_pty=False,

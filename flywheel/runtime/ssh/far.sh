@@ -3,6 +3,8 @@
 # process of one job, and is its wrapper's $0.
 
 PATH=$PATH:$HOME/.local/bin:/usr/local/bin:/opt/homebrew/bin
+# With these, every `bash -c` of a job would read ~/.bashrc, which may undo the job's PATH.
+unset SSH_CLIENT SSH2_CLIENT
 cd || exit
 fw_umask=$(umask)
 fw_setsid=$(command -v setsid)
@@ -86,7 +88,9 @@ fi
 # A process that cleared its environment still belongs to the job of its parent or its group.
 fw_find() {
   # The brackets keep the pattern from matching the command line that holds it.
-  fw_members=$(fw_processes "[F]${1#F}" | KNOWN=" $fw_members" awk '
+  fw_table=$(fw_processes "[F]${1#F}")
+  [ "$fw_table" ] || { fw_members=; return; }
+  fw_members=$(echo "$fw_table" | KNOWN=" $fw_members" awk '
     { parent[$1] = $2; group[$1] = $3; leads[$1] = $4 }
     $5 || ENVIRON["KNOWN"] ~ (" " $1 "s? ") { member[$1] }
     END {
