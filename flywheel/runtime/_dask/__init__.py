@@ -1,40 +1,7 @@
-"""A Dask cluster as a pool of machines that come and go.
+"""A Dask cluster as a pool of machines that come and go; docs/hosts.md says how to start one.
 
-Starting a pool. The lead and every worker need the same version of flywheel with its `cluster`
-extra (`pip install '.[cluster]'`), and the same Python. Workers also need git and the agent's CLI,
-logged in. Each offers a resource called `slots`:
-
-    dask scheduler --host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0
-    dask worker tcp://127.0.0.1:8786 --name one --resources slots=4 --no-nanny \\
-        --host 127.0.0.1 --no-dashboard --dashboard-address 127.0.0.1:0
-
-    "hosts": [{"name": "pool", "dask": "tcp://127.0.0.1:8786"}]
-
-Whoever can reach a scheduler can run code on its workers; on loopback that is every user of the
-machine. One that is not on loopback is refused without TLS. All three ends then have a
-certificate from one authority of your own (Dask checks the authority, not the host's name):
-
-    dask scheduler --protocol tls --tls-ca-file ca.pem --tls-cert scheduler.pem \\
-        --no-dashboard --dashboard-address 127.0.0.1:0
-    dask worker tls://scheduler:8786 --resources slots=4 --no-nanny --tls-ca-file ca.pem \\
-        --tls-cert worker.pem --no-dashboard --dashboard-address 127.0.0.1:0
-
-    "hosts": [{"name": "pool", "dask": "tls://scheduler:8786"}]
-    export DASK_DISTRIBUTED__COMM__TLS__CA_FILE=ca.pem
-    export DASK_DISTRIBUTED__COMM__TLS__CLIENT__CERT=lead.pem  # with its key, or set ...__KEY
-
-- A machine is one worker, which the ledger calls `pool/NAME` (its address, if it has no name).
-  Run one on each machine. Workers that offer no `slots` are left alone.
-- Agents and gates inherit the worker's environment, to which a nanny would add `PYTHONHASHSEED` and
-  `OMP_NUM_THREADS`. They run as its user, so they can read its certificate.
-- The pool takes as many agents as its workers offer slots. If the entry has `slots`, flywheel asks
-  for that many instead, and the requests that wait make an adaptive cluster grow.
-- A Dask task holds each slot and does nothing else. The agent is started by a direct call to that
-  worker, which Dask never repeats, so a task that it runs again cannot start a second agent.
-- Agents outlive the lead, and keep their slots. A slot with neither an agent nor a lead is free
-  again after about a minute.
-- Agents do not outlive their worker: nothing could follow them, and their units start again
-  elsewhere. Workers stop when they lose their scheduler, so restarting it ends every agent.
+A machine is a worker that offers `slots`. A task holds each slot, until about a minute after it
+has neither an agent nor a lead. Everything else is a direct call, which Dask never repeats.
 """
 
 import ipaddress
