@@ -3,6 +3,7 @@
 from flywheel.runtime._claims import Claims
 from flywheel.runtime._commands import Ran, keep_log, run_command
 from flywheel.runtime._hosts import (
+    FULL_READ,
     Host,
     HostGone,
     HostGroup,
@@ -18,6 +19,7 @@ from flywheel.runtime._supervisor import Limits, Stop, decided, reset, stop, sup
 from flywheel.runtime._tether import Tether, tethered
 
 __all__ = [
+    "FULL_READ",
     "MARK",
     "Claims",
     "Environment",

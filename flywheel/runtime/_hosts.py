@@ -12,6 +12,9 @@ from flywheel import config
 from flywheel.errors import FlywheelError
 from flywheel.runtime._jobs import Job, Status
 
+FULL_READ = 1 << 18
+"""A read that returns fewer bytes has reached the end of the output so far."""
+
 
 class Unreachable(FlywheelError):
     """The host did not answer, and may yet. Whether the call took effect is not known."""

@@ -13,12 +13,11 @@ import anyio
 from flywheel import files
 from flywheel.concurrency import try_flock
 from flywheel.diagnostics import note
-from flywheel.runtime._hosts import Reply
+from flywheel.runtime._hosts import FULL_READ, Reply
 from flywheel.runtime._jobs import MARK, TETHER, Job, Status
 from flywheel.runtime._processes import Census
 from flywheel.runtime._watches import Pace, Watch, Watches
 
-_CHUNK = 1 << 18
 _PACE = Pace(fastest=1 / 256, slowest=1, share=1 / 32)
 
 
@@ -83,7 +82,7 @@ class LocalHost:
         if size <= 0:
             return b""
         with open(job.output, "rb", buffering=0) as file:
-            return os.pread(file.fileno(), min(size, _CHUNK), offset)
+            return os.pread(file.fileno(), min(size, FULL_READ), offset)
 
     async def wait(self, job: Job, offset: int | None = None) -> None:
         await self._watches.wait(job, offset)

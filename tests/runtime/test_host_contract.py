@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from flywheel.concurrency import background
-from flywheel.runtime import MARK, Environment, Job, LocalHost
+from flywheel.runtime import FULL_READ, MARK, Environment, Job, LocalHost
 from tests.sshd import openssh
 
 pytestmark = pytest.mark.anyio
@@ -146,7 +146,8 @@ async def test_a_forgotten_job_can_start_anew(host, tmp_path):
 async def test_input_and_large_binary_output_arrive_whole(host, tmp_path):
     data = os.urandom(3 << 20)
     (tmp_path / "in").write_bytes(data)
-    assert await output_of(host, job(tmp_path, "cat", input=str(tmp_path / "in"))) == data
+    assert await output_of(host, cat := job(tmp_path, "cat", input=str(tmp_path / "in"))) == data
+    assert len(await host.read(cat, 1)) >= FULL_READ
 
 
 async def test_a_job_gets_its_environment_and_secrets_stay_out_of_sight(host, tmp_path):

@@ -1,5 +1,6 @@
 """Calls to a host that outlast a lost connection, and scripts with input and output of any size."""
 
+import io
 import math
 import os
 import shlex
@@ -154,13 +155,13 @@ class Link:
 
     async def feed(self, script: str, source: IO[bytes]) -> bytes:
         """Run `script` on all of `source`. A cut connection costs one chunk of it at most."""
-        chunk = await anyio.to_thread.run_sync(source.read, CHUNK)
+        chunk = await _next_chunk(source)
         if len(chunk) < CHUNK:
             return await self.run(script, chunk)
         name, number = os.urandom(6).hex(), 0
         while chunk:
             await self.run(sh("stage", name, f"{number:06}"), chunk)
-            chunk, number = await anyio.to_thread.run_sync(source.read, CHUNK), number + 1
+            chunk, number = await _next_chunk(source), number + 1
         output = await self.run(sh("from_staged", name) + script)
         await self.run(sh("unstage", name))
         return output
@@ -174,6 +175,12 @@ class Link:
             if len(chunk) < CHUNK:
                 return
             first, number = "", number + 1
+
+
+async def _next_chunk(source: IO[bytes]) -> bytes:
+    if isinstance(source, io.BytesIO):
+        return source.read(CHUNK)
+    return await anyio.to_thread.run_sync(source.read, CHUNK)
 
 
 def _is_impatient() -> bool:

@@ -22,7 +22,7 @@ from flywheel.factory.remote.mirror import Mirror, private
 from flywheel.factory.remote.seats import far_job
 from flywheel.protocol.lost import HOST_LEFT
 from flywheel.protocol.readings import some
-from flywheel.runtime import Host, HostGone, Job, Status, Stop, Unreachable, decided
+from flywheel.runtime import FULL_READ, Host, HostGone, Job, Status, Stop, Unreachable, decided
 
 _DEAD = Status(started=True, alive=False)
 _DECISIONS_EVERY = 2  # seconds
@@ -41,7 +41,7 @@ class Relay:
         self._mirror: Mirror | None = None
         self._gone: HostGone | None = None
         self._final: Status | None = None
-        self._is_drained = False
+        self._is_drained = False  # of the output that there was at the last status
         self.git = GitChanges()
         self.utc_offset: int | None = None
 
@@ -88,7 +88,10 @@ class Relay:
         return status
 
     async def _status(self) -> Status:
-        status = self._final or await self._call(lambda host: host.status(self._job), _DEAD)
+        if self._final:
+            return self._final
+        status = await self._call(lambda host: host.status(self._job), _DEAD)
+        self._is_drained = False
         if not status.started and self._copied:
             status = _DEAD
         if status.started and not status.alive:
@@ -101,9 +104,8 @@ class Relay:
 
     async def read(self, job: Job, offset: int) -> bytes:
         if offset >= (copied := self._copied) and not self._is_drained:
-            was_over = bool(self._final)
             chunk = await self._call(lambda host: host.read(self._job, copied), b"")
-            self._is_drained = was_over and not chunk
+            self._is_drained = len(chunk) < FULL_READ
             with open(self._copy, "ab", opener=private) as file:
                 file.write(chunk)
         with suppress(FileNotFoundError), self._copy.open("rb", buffering=0) as file:
