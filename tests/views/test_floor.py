@@ -159,10 +159,16 @@ async def test_it_follows_an_agent_and_the_ledger_as_they_go_on(project):
         write_ledger(project.home, [(50, ending)])
         assert "next: flywheel logs a" in await press(pilot)
 
-        await press(pilot, "escape")
-        whole = (project.home / "events.jsonl").read_text()
+
+@pytest.mark.anyio
+async def test_a_damaged_ledger_is_told_whole_in_forty_columns_until_it_is_mended(project):
+    write_ledger(project.home, Life("a").events)
+    whole = (project.home / "events.jsonl").read_text()
+    async with floor(project, (40, 24)) as pilot:
         project.write({".flywheel/events.jsonl": "<<<<<<< HEAD\n" + whole})
-        assert "events.jsonl" in await press(pilot)
+        told = " ".join((await press(pilot)).split())
+        assert " .flywheel/events.jsonl line 1: a git conflict marker fix: " in told
+        assert "`flywheel verify --log`" in told
         project.write({".flywheel/events.jsonl": whole})
         assert "events.jsonl" not in await press(pilot)
 

@@ -103,7 +103,7 @@ class UnitScreen(Screen[None]):
         try:
             self._draw()
         except (FlywheelError, OSError) as error:
-            self._top.update(Text(printable(str(error)), "bold red"))
+            self._top.update(Text(self._source.complaint(error), "bold red"))
 
     def _draw(self) -> None:
         """Draw the page in sight again, if the unit has moved on since it was drawn."""

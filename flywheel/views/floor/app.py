@@ -71,10 +71,18 @@ class FloorScreen(Screen[None]):
         self._tails: dict[str, Tail] = {}  # of the running units in sight
         self._top, self._listing, self._hint = Static(id="header"), Listing(), Static(id="hint")
         self._filter = Input(placeholder="name, stage, state, model or title", compact=True)
-        self.trouble = ""  # why the ledger cannot be read
+        self._trouble = Static(id="trouble")
 
     def compose(self) -> ComposeResult:
-        yield from (self._top, self._listing, self._filter, self._hint, Footer(compact=True))
+        yield from (self._top, self._listing, self._filter, self._trouble, self._hint)
+        yield Footer(compact=True)
+
+    def report(self, trouble: str) -> None:
+        """Say why the ledger cannot be read, or with "" that it can."""
+        if trouble:
+            self._trouble.update(Text(trouble, "bold red"))
+        self._trouble.display, self._hint.display = bool(trouble), not trouble
+        self.on_listing_moved()
 
     def on_resize(self) -> None:
         self.redraw()
@@ -120,9 +128,7 @@ class FloorScreen(Screen[None]):
 
     def on_listing_moved(self) -> None:
         item = self._listing.current
-        if self.trouble:
-            hint = Text(one_line(self.trouble), "bold red")
-        elif isinstance(item, Call):
+        if isinstance(item, Call):
             hint = Text.assemble(("next: ", "dim"), one_line(item.advice))
         else:
             clear = " · esc clears the filter" if self._filter.display else ""
@@ -131,7 +137,7 @@ class FloorScreen(Screen[None]):
 
     def on_listing_chosen(self) -> None:
         task = lines.subject(self._listing.current)
-        if task and not self.trouble and self._source.state.history(task):
+        if task and not self._trouble.display and self._source.state.history(task):
             self.app.push_screen(UnitScreen(self._source, task))
 
     def action_filter(self) -> None:
@@ -178,15 +184,15 @@ class FloorApp(App[None]):
     def tick(self) -> None:
         if not self.is_running:
             return
-        self._floor.trouble = ""
+        trouble = ""
         try:
             if self._source.refresh() and self.screen is self._floor:
                 self._floor.redraw()
             if isinstance(self.screen, FloorScreen | UnitScreen) and self.screen.is_mounted:
                 self.screen.keep_up()
         except (FlywheelError, OSError) as error:  # as while git checks the ledger out
-            self._floor.trouble = str(error)
-        self._floor.on_listing_moved()
+            trouble = self._source.complaint(error)
+        self._floor.report(trouble)
 
     def action_help(self) -> None:
         self.push_screen(HelpScreen())

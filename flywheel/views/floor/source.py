@@ -11,6 +11,7 @@ from flywheel.masking import Mask
 from flywheel.paths import Paths
 from flywheel.protocol.pauses import instant
 from flywheel.views.board import Surveyor
+from flywheel.views.text import printable
 
 _QUIET = 5 * SECOND  # pauses end and processes die with no event to say so
 
@@ -47,6 +48,10 @@ class Source:
             if before.get(row.task) != row.updated_at:
                 self._titles.pop(row.task, None)
         return True
+
+    def complaint(self, error: Exception) -> str:
+        """Without the repository's own path, which may take more room than the rest."""
+        return printable(str(error).replace(f"{self.paths.root}/", ""))
 
     def title(self, task: str) -> str:
         if task not in self._titles:
