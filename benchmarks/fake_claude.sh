@@ -14,6 +14,7 @@ unit=${prompt#*Create unit-}
 unit=unit-${unit%%.txt*}
 
 echo "$unit" >"$unit.txt"
+eval "${FAKE_CLAUDE_ALSO-}"
 if [ -n "$FAKE_CLAUDE_COMMITS" ]; then
   git add "$unit.txt" && git commit -qm "$unit" || exit
 fi
