@@ -206,7 +206,9 @@ def test_a_unit_ships_from_a_clone_of_its_own(project, hub):
 
 def test_a_merge_by_a_person_is_recorded(project, hub, passed):
     project.write({"body.md": "Mine\n"})
-    ship(project, "--no-merge", "--no-signature", "--title", "-t", "--body-file", "body.md")
+    words = ("--title", "-t", "--body-file", "body.md", "--message", "Add a")
+    ship(project, "--no-merge", "--no-signature", *words)
+    assert hub.git("log", "-1", "--format=%s", "fw/a") == "Add a"
     assert project.status("a") == "passed"
     assert (hub.pulls[0]["title"], hub.pulls[0]["body"]) == ("-t", "Mine\n")
     assert "Shipped-by" not in hub.git("log", "fw/a")

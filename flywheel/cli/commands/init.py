@@ -36,6 +36,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    import shlex
     from pathlib import Path
 
     import anyio
@@ -69,6 +70,10 @@ def run(args: argparse.Namespace) -> int:
     for path in written:
         show(f"  file   {done.paths.relative(path)}")
     show("Next: flywheel plan --list TODO.md, or flywheel plan BRIEF...")
+    for key in ("model", "variant"):
+        if getattr(args, key) not in ("", getattr(worker, key)):
+            change = shlex.join([f"workers.{worker.name}.{key}", getattr(args, key)])
+            warn(f"the config was kept; to change its {key}: flywheel config set {change}")
     if args.ci:
         warn(
             "the workflow fails until the repository variable FLYWHEEL_PACKAGE names your flywheel"
