@@ -11,6 +11,7 @@ from flywheel.views.text import columns, local_time, money, one_line
 
 _MOST_ROWS = 50  # of each list, as text
 _STOPPED = ("blocked", "lost", "needs-correction")
+_CORRECTIONS = {"rework": "inspected: rework", "correct": "its review objects"}
 _ORDER = {"running": 0, "dispatched": 0, "finished": 1, "passed": 2, "planned": 3}
 
 
@@ -78,6 +79,8 @@ def _fault(unit: Unit) -> str:
     if unit.status not in _STOPPED and not (unit.status in ("finished", "passed") and unit.faults):
         return ""
     reason = unit.reason if unit.status in ("blocked", "lost") and unit.reason != "stop" else ""
+    if unit.status == "needs-correction":
+        reason = _CORRECTIONS.get(unit.verdict, "")
     until = unit.reset_at and f" until {local_time(unit.reset_at)}"
     return f"{unit.current} {', '.join(unit.faults) or reason}{until}".strip() or unit.status
 

@@ -29,7 +29,7 @@ def one_line(text: str) -> str:
 
 
 def money(dollars: float) -> str:
-    return f"${dollars:.2f}" if dollars >= 0.1 or not dollars else f"${dollars:.4f}"
+    return f"${dollars:.2f}" if dollars >= 0.01 or not dollars else f"${dollars:.4f}"
 
 
 def span(seconds: float) -> str:

@@ -65,6 +65,8 @@ def test_status_says_what_needs_attention_and_why(project, record):
     record("red", "owns_checked", outside=("x",))
     record("mended", "validated", gate="1", rc=143, reason="timeout")
     record("mended", "validated", gate="1", rc=0)
+    record("sent", "planned")
+    record("sent", "inspected", verdict="rework")
     record("late", "planned")
     record("late", "dispatch_refused", rule="budget", note="spent")
     record("", "suspended", session="ada", note="lunch")
@@ -73,11 +75,12 @@ def test_status_says_what_needs_attention_and_why(project, record):
     assert {row["task"]: row["why"] for row in status["attention"]} == {
         "cut": "r1 length",
         "red": "r1 gate 1 failed, outside its owns",
+        "sent": "inspected: rework",
     }
     assert (status["suspended"]["session"], status["cost"]) == ("ada", 2)
     lines = project.run("status").out.splitlines()
     assert lines[0].startswith("SUSPENDED since ")
-    assert lines[1] == "4 finished, 1 planned; $2.00 spent"
+    assert lines[1] == "4 finished, 1 needs-correction, 1 planned; $2.00 spent"
     assert lines[-2:] == ["Refused: 1", "  late planned refused: budget"]
 
 

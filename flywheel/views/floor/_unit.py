@@ -137,13 +137,15 @@ class UnitScreen(Screen[None]):
         name = Text(f"{one_line(task)}  ", "bold")
         lines = [Text.assemble(name, one_line(self._source.title(task)))]
         if row := next((row for row in board.units if row.task == task), None):
-            facts = filter(None, (row.attempt, row.model, money(row.cost), describe(row.panel)))
+            facts = filter(None, (row.attempt, row.model, money(row.cost)))
             stage = (row.stage, HUES.get(row.stage, ""))
             lines.append(Text.assemble(stage, (f"  {one_line(' · '.join(facts))}", "dim")))
         for call in board.andon:
             if call.subject == task:
                 lines.append(Text.assemble((f"{call.name}  ", "red"), one_line(call.detail[:300])))
                 lines.append(Text.assemble(("next: ", "dim"), one_line(call.advice)))
+        if row and row.panel:  # last, as a small terminal cuts the header short
+            lines.append(Text(one_line(describe(row.panel)), "dim"))
         return Text("\n").join(lines)
 
     def _text(self, page: str, told: Story) -> Text:
