@@ -19,14 +19,7 @@ class Portal:
 
     async def call(self, function: Callable[[*Args], Awaitable[T]], *args: *Args) -> T:
         """Run `function` over there. Cancelling this cancels it, and does not wait for its end."""
-        done, token = anyio.Event(), anyio.lowlevel.current_token()
-        future = self._portal.start_task_soon(function, *args)
-        future.add_done_callback(lambda _: token.try_run_sync_soon(done.set))
-        try:
-            await done.wait()
-        finally:
-            future.cancel()
-        return future.result()
+        return await self._portal.call_async(function, *args, abandon_on_cancel=True)
 
 
 @asynccontextmanager
