@@ -15,10 +15,10 @@ from msgspec.structs import asdict, replace
 from flywheel.errors import FlywheelError
 from flywheel.files import text_of
 from flywheel.ledger import Header
+from flywheel.protocol.markdown import code_fence, heading, indent_of, lines_of, prose
 from flywheel.protocol.owns import normalize
 
 MAX_HEADER = 100_000  # characters in its values; Linux starts no command of over 128 KiB
-UNSEEN = "\ufeff\u200b"  # before a key, where files were joined or text was pasted
 
 _LIST_KEYS = ("owns", "needs", "needs-state", "needs-env")
 HEADER_KEYS = (*_LIST_KEYS, "gate", "live-gate", "preflight", "exclusive", "review", "line", "kind")
@@ -35,9 +35,7 @@ _SYNONYMS = {"depends": "needs", "depends-on": "needs", "requires": "needs", "af
 
 _KEY = re.compile(r"([A-Za-z][\w-]*+(?: [\w-]++)?)\s*+(?:\[([^]]*)\]\s*+)?:(.*)")
 _BULLET = re.compile(r"[-*+]\s+")
-_HEADING = re.compile(r" {0,3}(#{1,6})(?:\s+(.*)|(TASK\b.*)|$)")
 _TASK = re.compile(r"(?:TASK\b(?!-\w)|(?i:task)(?=\s*:|$))[\s:—–-]*(.*)")
-_CODE_FENCE = re.compile(r"\s*(`{3,}(?!.*`)|~{3,})")
 
 
 class Field(NamedTuple):
@@ -196,7 +194,7 @@ def has_increment(text: str, n: int) -> bool:
 
 def scan(text: str) -> Layout:
     """Find the header's lines, and where it ends."""
-    lines = _lines(text)
+    lines = lines_of(text)
     fields: list[Field] = []
     dangling: list[int] = []
     body = 1
@@ -228,7 +226,7 @@ def scan(text: str) -> Layout:
             # The rest of a value that is none of our business, unless it hides a key.
             if field and _is_ours(field):
                 dangling.append(number)
-        elif _CODE_FENCE.match(line):
+        elif code_fence(line):
             break
         elif margin is not None and (item := _item(fields[-1], bare, nested, bullets)):
             fields.append(fields[-1]._replace(number=number, value=item))
@@ -351,35 +349,7 @@ def is_variable(name: str) -> bool:
     return name.isascii() and name.isidentifier()
 
 
-def heading(line: str) -> tuple[int, str]:
-    """A Markdown heading's level and text, or (0, "")."""
-    match = _HEADING.match(line)
-    return (len(match[1]), (match[2] or match[3] or "").strip()) if match else (0, "")
-
-
 def task_heading(text: str) -> int:
     """The number of the `# TASK` line, or 0."""
     headings = ((number, *heading(line)) for number, line in prose(text))
     return next((n for n, level, name in headings if level == 1 and _TASK.match(name)), 0)
-
-
-def prose(text: str) -> Iterator[tuple[int, str]]:
-    """The numbered lines that are outside fenced code."""
-    fence = ""
-    for number, line in enumerate(_lines(text), 1):
-        if fence:
-            if line.strip().startswith(fence) and not line.strip().strip(fence[0]):
-                fence = ""
-        elif opening := _CODE_FENCE.match(line):
-            fence = opening[1]
-        else:
-            yield number, line
-
-
-def _lines(text: str) -> list[str]:
-    # Not `splitlines`: a form feed or U+2028 inside a value must not start a new key.
-    return [line.lstrip(UNSEEN).rstrip() for line in text.split("\n")]
-
-
-def indent_of(line: str) -> int:
-    return len(line[: len(line) - len(line.lstrip())].expandtabs(4))

@@ -8,6 +8,7 @@ from flywheel.config import Config
 from flywheel.files import is_text, text_of
 from flywheel.ledger import Header
 from flywheel.protocol import brief, owns
+from flywheel.protocol.markdown import prose
 from flywheel.protocol.readings import some
 from flywheel.protocol.toolchains import Toolchains, runners_in
 
@@ -132,7 +133,7 @@ def _unread_lines(text: str, layout: brief.Layout) -> Iterator[Finding]:
             r'unindent it if it is a key; to continue a command, end the line above with " \"',
         )
     task = brief.task_heading(text)
-    lines = dict(brief.prose(text))
+    lines = dict(prose(text))
     for number, key, _, _ in brief.strays(text, layout):
         # Above the title it can only be a key that lost its way; below, it may be quoted text.
         above_title = number < task

@@ -11,12 +11,13 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
 from flywheel.protocol import brief
+from flywheel.protocol.markdown import UNSEEN, indent_of, prose
 
 _LONGEST_SLUG = 40
 _BOX = re.compile(r"\s*(?:[-*+]|\d+[.)])\s+\[(.?)\](?![(\[])\s*(.*)")
 _LOOKS_OPEN = re.compile(r"[\s>]*+(?:[-*+•–]|\w{1,3}[.)])?\s*\[\s?\](?![(\[])\s*\S")
 # What is pasted from a web page has no-break spaces where Markdown needs plain ones.
-_MARGIN = re.compile(rf"(?<![^\r\n])[{brief.UNSEEN}]*+([-*+#.)\d\t \xa0]*+)")
+_MARGIN = re.compile(rf"(?<![^\r\n])[{UNSEEN}]*+([-*+#.)\d\t \xa0]*+)")
 _KEY = re.compile(r"(?:[-*+]\s+)?\*{0,2}([A-Za-z][\w-]*+)(\[[^]]*\])?\*{0,2}:(?:\*\*(?=\s))?(.*)")
 
 
@@ -130,18 +131,18 @@ def _is_quoted(token: Token) -> bool:
 
 def _end_of_item(lines: list[str], start: int, end: int) -> int:
     """People indent by two under `1.` as well, where Markdown asks for three."""
-    margin = brief.indent_of(lines[start]) + 2
-    while end < len(lines) and (not lines[end].strip() or brief.indent_of(lines[end]) >= margin):
+    margin = indent_of(lines[start]) + 2
+    while end < len(lines) and (not lines[end].strip() or indent_of(lines[end]) >= margin):
         end += 1
     return end
 
 
 def _split(lines: list[str]) -> tuple[tuple[str, ...], str]:
     """An item's header lines, wherever they stand outside code, and the rest of its body."""
-    lines = dedent("\n".join(" " * brief.indent_of(s) + s.strip() for s in lines)).split("\n")
+    lines = dedent("\n".join(" " * indent_of(s) + s.strip() for s in lines)).split("\n")
     keys, taken = [], set[int]()
-    for number, line in brief.prose("\n".join(lines)):
-        is_code = brief.indent_of(line) >= 4 and number > 1 and not lines[number - 2]
+    for number, line in prose("\n".join(lines)):
+        is_code = indent_of(line) >= 4 and number > 1 and not lines[number - 2]
         key = _KEY.match(line.strip())
         if key and not is_code and number not in taken and _is_key(key[1]):
             value = re.sub(r"^`([^`]*)`$", r"\1", key[3].strip())
