@@ -101,6 +101,12 @@ def pass_has_readings(case: Case) -> Breach | None:
     readings, out_of_sight = grounds(event, case.before, header, case.facts)
     if not (problems := readings.shortfalls):
         return None
+    if not event.tree:
+        return Breach(
+            "the pass names no tree",
+            f"flywheel inspect {event.task} --verdict pass --session YOU",
+            inconclusive=out_of_sight,
+        )
     if out_of_sight:
         problems.append("a tree to compare is in no repository here (see `verify --workdir`)")
     return Breach(

@@ -34,6 +34,8 @@ def test_a_pass_needs_readings_of_the_units_present_work(project, worker):
     project.refused("T3", "inspect", "unknown", *PASS[2:])
     project.refused("T3", *PASS)
     project.run("validate", "a", "--live")
+    logged = ("log", "--task", "a", "--kind", "inspected", *PASS[2:])
+    assert "fix: flywheel inspect a" in project.refused("T3", *logged)
     project.write({"a.txt": "changed"})
     project.refused("T3", *PASS)
     project.write({"a.txt": "x\n"})
