@@ -27,7 +27,7 @@ from flywheel.repo import Repository, held_by_git
 from flywheel.runtime import MARK, Claims, Leases, LocalHost, Tether, tethered
 
 if TYPE_CHECKING:
-    from flywheel.factory.remote.fleet import Fleet
+    from flywheel.factory.remote.hosts import Hosts
 
 _PROJECT_EVERY = 10  # seconds between refreshes of state.json in a long command
 
@@ -67,7 +67,7 @@ class Factory:
     warn: Callable[[str], None] = _ignore
     activity: dict[str, Activity] = field(default_factory=dict)
     new_waves: list[WaveRecord] = field(default_factory=list)  # yet to record a step
-    fleet: "Fleet | None" = None  # once a command needs other machines
+    hosts: "Hosts | None" = None  # once a command needs other machines
     _headers: dict[str, tuple[int, Header]] = field(default_factory=dict)
 
     @property
@@ -181,10 +181,10 @@ async def open_factory(
                 await services.start(_keep_projections, factory)
             landed = config.hosts and _landed(factory)
             yield factory
-            if config.hosts and ledger.appends and (factory.fleet or landed != _landed(factory)):
-                from flywheel.factory.remote.fleet import fleet_of
+            if config.hosts and ledger.appends and (factory.hosts or landed != _landed(factory)):
+                from flywheel.factory.remote.hosts import hosts_of
 
-                await fleet_of(factory).tidy()
+                await hosts_of(factory).tidy()
 
 
 def _landed(factory: Factory) -> int:

@@ -9,7 +9,7 @@ from flywheel.config import Worker
 from flywheel.errors import FlywheelError
 from flywheel.factory.attempts.checks import require_program
 from flywheel.factory.context import Factory
-from flywheel.factory.remote.fleet import LOCAL, fleet_of
+from flywheel.factory.remote.hosts import LOCAL, hosts_of
 from flywheel.factory.remote.launch import far_program
 from flywheel.factory.remote.link import one_try
 from flywheel.factory.remote.machine import Machine
@@ -24,7 +24,7 @@ class HostHealth(Struct, frozen=True):
 
 async def check_hosts(factory: Factory, worker: Worker) -> list[HostHealth]:
     """A row for each machine, or for an entry of `hosts` that has none within reach."""
-    fleet, found = fleet_of(factory), list[HostHealth]()
+    hosts, found = hosts_of(factory), list[HostHealth]()
     program, least_free = far_program(worker)[0], factory.config.limits.min_free_bytes
 
     async def check(machine: Machine) -> None:
@@ -43,26 +43,26 @@ async def check_hosts(factory: Factory, worker: Worker) -> list[HostHealth]:
             if name == LOCAL:
                 require_program(factory, worker)
                 return found.append(HostHealth(name, True, "this machine"))
-            hosts = await (await fleet.group(name)).machines()
+            members = await (await hosts.group(name)).machines()
         except FlywheelError as error:
             return found.append(HostHealth(name, False, error.problem, error.fix))
-        for host in hosts:
-            checks.start_soon(check, fleet.machine(host))
-        if not hosts:
+        for host in members:
+            checks.start_soon(check, hosts.machine(host))
+        if not members:
             found.append(HostHealth(name, False, "it has no machine now", "start a worker"))
         return None
 
     with one_try():
         async with task_group() as checks:
-            for name in fleet.entries:
+            for name in hosts.entries:
                 checks.start_soon(check_entry, name)
     return sorted(found, key=lambda health: health.name)
 
 
 async def all_slots(factory: Factory) -> int:
     """Of the hosts that can say."""
-    fleet, total = fleet_of(factory), 0
-    for name in fleet.entries:
+    hosts, total = hosts_of(factory), 0
+    for name in hosts.entries:
         with suppress(FlywheelError):
-            total += await fleet.slots(name)
+            total += await hosts.slots(name)
     return total

@@ -11,7 +11,7 @@ import anyio
 from flywheel.errors import FlywheelError, Refusal
 from flywheel.factory.attempts.orphans import clear_the_way
 from flywheel.factory.context import Factory
-from flywheel.factory.remote.fleet import LOCAL, Fleet, entry_of
+from flywheel.factory.remote.hosts import LOCAL, Hosts, entry_of
 from flywheel.factory.remote.link import one_try
 from flywheel.factory.remote.machine import Machine
 from flywheel.protocol import history as past
@@ -31,8 +31,8 @@ class _Trouble:
 
 
 class Placement:
-    def __init__(self, factory: Factory, fleet: Fleet) -> None:
-        self._factory, self._fleet = factory, fleet
+    def __init__(self, factory: Factory, hosts: Hosts) -> None:
+        self._factory, self._hosts = factory, hosts
         self._promised: Counter[str] = Counter()  # slots of attempts on their way to dispatch
         self._awaited: Counter[str] = Counter()  # by sessions, which go before new units
         self._running: dict[tuple[str, int], str] = {}  # (task, its attempts) -> entry
@@ -53,29 +53,29 @@ class Placement:
         try:
             yield machine
         except BaseException:
-            await self._fleet.release(task)
+            await self._hosts.release(task)
             raise
         finally:
             self._promised[entry] -= 1
 
     async def _at_home(self, task: str, home: str | None) -> tuple[str, Machine | None] | None:
-        fleet = self._fleet
-        if home is None or (entry := entry_of(home)) not in fleet.entries:
+        hosts = self._hosts
+        if home is None or (entry := entry_of(home)) not in hosts.entries:
             return None
         self._awaited[entry] += 1
         try:
             with suppress(HostGone):
-                machine = await fleet.named(home) if home else None
+                machine = await hosts.named(home) if home else None
                 if machine:
-                    await fleet.greet(machine)
-                    slots = await machine.link.call(lambda: fleet.slots(entry))
+                    await hosts.greet(machine)
+                    slots = await machine.link.call(lambda: hosts.slots(entry))
                 else:
-                    slots = await fleet.slots(entry)
+                    slots = await hosts.slots(entry)
                 while self._in_use()[entry] >= slots:
                     await self._nap()
                 async with self._promising(task, entry):
                     if machine:
-                        await machine.link.call(lambda: fleet.reserve(task, entry, home))
+                        await machine.link.call(lambda: hosts.reserve(task, entry, home))
                     return entry, machine
             return None
         finally:
@@ -102,16 +102,16 @@ class Placement:
             yield
         except BaseException:
             self._promised[entry] -= 1
-            await self._fleet.release(task)
+            await self._hosts.release(task)
             raise
 
     async def _roomiest(self) -> str:
         slots = {}
-        for entry in self._fleet.entries:
+        for entry in self._hosts.entries:
             trouble, patience = self._troubles.get(entry), self._patience(entry)
             if not trouble or anyio.current_time() > trouble.tried_at + min(_SHUNNED_FOR, patience):
                 try:
-                    slots[entry] = await self._fleet.slots(entry)
+                    slots[entry] = await self._hosts.slots(entry)
                 except FlywheelError as error:
                     self._shun(entry, error)
                 if slots.get(entry) == 0:
@@ -133,7 +133,7 @@ class Placement:
 
     async def _enter(self, task: str, entry: str, program: str) -> Machine:
         with anyio.move_on_after(self._patience(entry)) as waiting:
-            machine = await self._fleet.reserve(task, entry)
+            machine = await self._hosts.reserve(task, entry)
         if waiting.cancelled_caught:
             raise HostGone(f"host {entry} gave no slot in {self._patience(entry):g}s")
         key, now = (machine.name, program), anyio.current_time()
@@ -146,7 +146,7 @@ class Placement:
                     raise FlywheelError(f"host {machine.name} is not fit: {problems}")
                 self._fit_at[key] = now
             self._reached.add(entry)
-            await self._fleet.greet(machine)
+            await self._hosts.greet(machine)
         self._troubles.pop(entry, None)
         return machine
 
@@ -158,7 +158,7 @@ class Placement:
 
     def _require_hope(self) -> None:
         """Wait for a host that is busy, or that was there and has not been away for too long."""
-        for entry in self._fleet.entries:
+        for entry in self._hosts.entries:
             if not (trouble := self._troubles.get(entry)) or self._is_supervised(entry):
                 return
             may_pass = entry in self._reached and isinstance(trouble.error, Unreachable | HostGone)
@@ -177,7 +177,7 @@ class Placement:
         return any(self._factory.claims.is_taken(f"unit {task}") for task in tasks)
 
     def _patience(self, entry: str) -> float:
-        return float(self._fleet.entries[entry].give_up_after)
+        return float(self._hosts.entries[entry].give_up_after)
 
     async def _nap(self) -> None:
         await anyio.sleep(_NAP)

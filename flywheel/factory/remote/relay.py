@@ -16,7 +16,7 @@ from flywheel.errors import FlywheelError
 from flywheel.factory.attempts.git_writes import GitChanges
 from flywheel.factory.attempts.manifest import Manifest
 from flywheel.factory.context import Factory
-from flywheel.factory.remote.fleet import fleet_of
+from flywheel.factory.remote.hosts import hosts_of
 from flywheel.factory.remote.link import CHUNK, one_try, patient_until_cancelled, sh
 from flywheel.factory.remote.mirror import Mirror, private
 from flywheel.factory.remote.seats import far_job
@@ -53,7 +53,7 @@ class Relay:
             raise self._gone
         if not self._mirror:
             context = self._manifest.context
-            self._mirror = await fleet_of(self._factory).mirror(context.task, self._away)
+            self._mirror = await hosts_of(self._factory).mirror(context.task, self._away)
             self._mirror.expect_changes(since=self._manifest.before)
         return self._mirror
 
@@ -178,11 +178,11 @@ class Relay:
 async def relayed(factory: Factory, manifest: Manifest) -> AsyncIterator[Relay]:
     """For attending an attempt. It holds a slot of its host until the block ends."""
     assert manifest.away
-    fleet, task, host = fleet_of(factory), manifest.context.task, manifest.away.host
+    hosts, task, host = hosts_of(factory), manifest.context.task, manifest.away.host
 
     async def hold_its_slot() -> None:
         with suppress(FlywheelError):  # an adopted agent runs whether or not there is room for it
-            await fleet.reserve_again(task, host)
+            await hosts.reserve_again(task, host)
 
     try:
         async with patient_until_cancelled(), task_group() as meanwhile:
@@ -190,4 +190,4 @@ async def relayed(factory: Factory, manifest: Manifest) -> AsyncIterator[Relay]:
             yield Relay(factory, manifest)
             meanwhile.cancel_scope.cancel()
     finally:
-        await fleet.release(task)
+        await hosts.release(task)

@@ -11,7 +11,7 @@ from flywheel.factory.attempts.draft import Draft
 from flywheel.factory.attempts.manifest import load_manifest
 from flywheel.factory.briefs import read_brief
 from flywheel.factory.context import Factory
-from flywheel.factory.remote.fleet import LOCAL, fleet_of
+from flywheel.factory.remote.hosts import LOCAL, hosts_of
 from flywheel.factory.remote.launch import far_program
 from flywheel.factory.remote.machine import Machine
 from flywheel.factory.remote.seats import Seats
@@ -40,21 +40,21 @@ async def dispatch_on_a_host(
     is_new: bool,
 ) -> None:
     """Call `dispatch` with the attempt as it must be on the chosen machine, and its site there."""
-    fleet, home = fleet_of(factory), _home(factory.history(attempt.task), attempt.session)
-    if not site.is_ours and fleet.entries and LOCAL not in fleet.entries:
+    hosts, home = hosts_of(factory), _home(factory.history(attempt.task), attempt.session)
+    if not site.is_ours and hosts.entries and LOCAL not in hosts.entries:
         raise Refusal(
             "host",
             f"with `hosts` set, units run only there, and {site.path} is on this machine",
             fix='pass --worktree, or add {"name": "local"} to `hosts`',
         )
-    if not (site.is_ours and fleet.entries):
+    if not (site.is_ours and hosts.entries):
         return await dispatch(_moved(factory, attempt, home, ""), site, is_new)
 
     program = far_program(attempt.worker)[0]
     tries_left = _MOST_HOSTS
     while True:
         try:
-            async with fleet.placement.slot(attempt.task, program, home) as machine:
+            async with hosts.placement.slot(attempt.task, program, home) as machine:
                 if not machine:
                     require_program(factory, attempt.worker)
                     return await dispatch(_moved(factory, attempt, home, ""), site, is_new)
@@ -100,7 +100,7 @@ async def _seated(
             await link.call(partial(link.host.end, late))
         is_its_own = not is_new and seats.holder(seat) == task
         seats.give(seat, task)
-        mirror = fleet_of(factory).mirror_at(machine, seat, site.tree, task)
+        mirror = hosts_of(factory).mirror_at(machine, seat, site.tree, task)
         mirror.needs_env = attempt.header.needs_env
         if is_new:
             await mirror.start_afresh(base)
@@ -117,6 +117,6 @@ async def on_its_host(factory: Factory, task: str, work: Work) -> Work:
     manifest = sent and load_manifest(factory.paths, task, sent.attempt)
     if not (manifest and manifest.away) or (ending and host_left(ending)):
         raise HostGone(HOST_LEFT)
-    mirror = await fleet_of(factory).mirror(task, manifest.away)
+    mirror = await hosts_of(factory).mirror(task, manifest.away)
     await mirror.push(work.base, work.snapshot.tree)
     return replace(work, site=replace(work.site, mirror=mirror))

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from flywheel.concurrency import background
-from flywheel.factory.remote import fleet, link
+from flywheel.factory.remote import link
 from flywheel.runtime import LocalHost, Unreachable
 
 
@@ -64,7 +64,9 @@ class Far:
 def hosts(project, monkeypatch):
     """Two of them, which the project is yet to be told of."""
     known = {name: Far(name, project.scratch / f"{name}'s disk") for name in ("far", "other")}
-    monkeypatch.setattr(fleet, "open_group", lambda settings: known[settings.name].opened())
+    monkeypatch.setattr(
+        "flywheel.factory.remote.hosts.open_group", lambda settings: known[settings.name].opened()
+    )
     monkeypatch.setattr(link, "_LONGEST_PAUSE", 0.02)
     return known
 

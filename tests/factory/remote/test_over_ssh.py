@@ -8,6 +8,8 @@ import pytest
 
 from tests.project import eventually, write
 
+pytestmark = pytest.mark.slow
+
 LAND = ("run", "--all", "--land")
 
 

@@ -29,9 +29,9 @@ LOCAL = "local"
 _TIDYING = 60  # seconds that the end of a command may wait for a host
 
 
-def fleet_of(factory: Factory) -> "Fleet":
-    factory.fleet = factory.fleet or Fleet(factory)
-    return factory.fleet
+def hosts_of(factory: Factory) -> "Hosts":
+    factory.hosts = factory.hosts or Hosts(factory)
+    return factory.hosts
 
 
 def entry_of(machine: str) -> str:
@@ -39,7 +39,7 @@ def entry_of(machine: str) -> str:
     return machine.partition("/")[0] or LOCAL
 
 
-class Fleet:
+class Hosts:
     def __init__(self, factory: Factory) -> None:
         self._factory = factory
         self.entries = {host.name or LOCAL: host for host in factory.config.hosts}
