@@ -37,6 +37,11 @@ def create(path: str | Path, flags: int, mode: int = 0o666) -> int:
         return os.open(path, flags | os.O_CREAT, mode)
 
 
+def create_private(path: str | Path, flags: int) -> int:
+    """`create`, for a file that only its owner may read. It serves as an `opener`."""
+    return create(path, flags, 0o600)
+
+
 def sync(*paths: Path) -> None:
     """Flush files, or folders' lists of names, to the disk."""
     for path in paths:

@@ -59,15 +59,16 @@ class Objects:
             self._remember(name, found)
         return found
 
-    def listing(self, tree: str) -> Listing:
+    def read(self, id: str) -> bytes:
         end = os.urandom(8).hex() + "-"  # names no object, so git echoes it
-        answer = self._contents.ask(
-            f"{tree}\n{end}\n".encode(), until=f"\n{end} missing\n".encode()
-        )
+        answer = self._contents.ask(f"{id}\n{end}\n".encode(), until=f"\n{end} missing\n".encode())
         found, _, content = answer.partition(b"\n")
-        if found != tree.encode():
-            raise GitError("cat-file", f"there is no tree {tree}")
-        rows = re.findall(rb"(?s)0*(\d+) ([^\0]+)\0(.{%d})" % (len(tree) // 2), content)
+        if found != id.encode():
+            raise GitError("cat-file", f"there is no object {id}")
+        return content
+
+    def listing(self, tree: str) -> Listing:
+        rows = re.findall(rb"(?s)0*(\d+) ([^\0]+)\0(.{%d})" % (len(tree) // 2), self.read(tree))
         return {name: Entry(mode, id) for mode, name, id in rows}
 
     def write_tree(self, listing: Listing) -> str:

@@ -70,6 +70,10 @@ class Repository:
     async def tree_of(self, name: str) -> str:
         return (await self.resolve(f"{name}^{{tree}}"))[0]
 
+    async def content_of(self, id: str) -> bytes:
+        """An object, as git stores it."""
+        return self._objects.read(id)
+
     async def _trees_of(self, *names: str) -> list[str]:
         trees = await self.resolve(*(f"{name}^{{tree}}" for name in names))
         if "" in trees:

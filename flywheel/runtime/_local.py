@@ -38,12 +38,12 @@ class LocalHost:
         self._watches = Watches(self._look, _PACE)
 
     async def start(self, job: Job, secrets: Mapping[str, str] = {}) -> None:
-        status = _open_private(job.status_file)
+        status = files.create_private(job.status_file, os.O_WRONLY | os.O_APPEND)
         try:
             if not try_flock(status) or os.fstat(status).st_size:
                 return
             for path in {job.output, job.errors}:
-                os.close(_open_private(path))
+                os.close(files.create_private(path, os.O_WRONLY))
             marks = {MARK: job.stem, "PWD": job.cwd} | (
                 {TETHER: self._tether} if job.tethered else {}
             )
@@ -132,10 +132,6 @@ def _read_status(job: Job) -> Status:
             return Status.parse(file.read(4096), wrapper_alive=alive)
     except FileNotFoundError:
         return Status(started=False, alive=False)
-
-
-def _open_private(path: str) -> int:
-    return files.create(path, os.O_WRONLY | os.O_APPEND, 0o600)
 
 
 def _size(path: str) -> int:

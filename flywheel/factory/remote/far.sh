@@ -18,7 +18,10 @@ git() {
 
 field() { printf '%s\0' "$@"; }
 
-chunk() { dd if="$1" bs="$2" skip="$3" count=1 2>/dev/null; }
+chunk() {
+  [ -e "$1" ] || exit 90
+  [ ! -s "$1" ] || dd if="$1" bs="$2" skip="$3" count=1 2>/dev/null
+}
 
 # Wait for the script that last took this turn; the bound is for a pid that was used again.
 # A script that a dead connection delivers after a later one of the same $sender does nothing.
@@ -53,7 +56,7 @@ open_repo() {
 
 write_files() {
   umask 077
-  if [ "$staged" ]; then input | sh -e; else sh -e; fi
+  fed sh -e
 }
 
 stage() {
@@ -65,15 +68,18 @@ from_staged() { staged=$folder/in/$1; }
 
 unstage() { rm -rf "$folder/in/$1"; }
 
-input() { if [ "$staged" ]; then cat "$staged"/*; else cat; fi; }
+# Run a command on the script's input, which may have come in pieces.
+fed() { if [ "$staged" ]; then cat "$staged"/* | "$@"; else "$@"; fi; }
 
 unpack() {
   if [ "$staged" ]; then
-    input | git index-pack --stdin --fix-thin >/dev/null
+    fed git index-pack --stdin --fix-thin >/dev/null
   else
     git unpack-objects -q
   fi
 }
+
+add_commit() { fed git hash-object -w -t commit --stdin >/dev/null; }
 
 receive() {
   [ -f "$folder/repo/HEAD" ] || exit 90

@@ -166,15 +166,17 @@ class Link:
         await self.run(sh("unstage", name))
         return output
 
-    async def fetch(self, tree: int, script: str) -> AsyncIterator[bytes]:
-        """The output of `script` in a tree, however long. The host keeps it meanwhile."""
-        first, number = f'{{\n{script}}} >"$state/reply"\n', 0
-        while True:
-            chunk = await self.run(f'enter {tree}\n{first}chunk "$state/reply" {CHUNK} {number}\n')
-            yield chunk
+    async def rest_of(self, path: PurePath, first: bytes) -> AsyncIterator[bytes]:
+        """A file of any size, in chunks, of which `first` came from the script `chunk_of(path)`."""
+        yield (chunk := first)
+        for number in count(1):
             if len(chunk) < CHUNK:
                 return
-            first, number = "", number + 1
+            yield (chunk := await self.run(chunk_of(path, number)))
+
+
+def chunk_of(path: PurePath, number: int = 0) -> str:
+    return sh("chunk", path, CHUNK, number)
 
 
 async def _next_chunk(source: IO[bytes]) -> bytes:

@@ -151,7 +151,7 @@ class Machine:
         """Put a path of the main checkout on the machine, once a command, for trees to link to."""
         async with self._turn:
             if name not in self._lent:
-                script = sh("mkdir", "-p", self.root) + sh("cd", self.root) + "input | tar -xf -\n"
+                script = sh("mkdir", "-p", self.root) + sh("cd", self.root) + "fed tar -xf -\n"
                 with await archived(self._factory.paths.root, name) as archive:
                     await self.link.feed(script, archive)
                 self._lent.add(name)

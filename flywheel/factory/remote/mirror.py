@@ -12,9 +12,10 @@ from typing import IO
 import anyio
 from msgspec.structs import replace
 
+from flywheel import files
 from flywheel.errors import FlywheelError
 from flywheel.factory.context import Factory
-from flywheel.factory.remote.link import one_try, sh
+from flywheel.factory.remote.link import chunk_of, one_try, sh
 from flywheel.factory.remote.machine import Machine, packed
 from flywheel.factory.trees.variables import tool_folders, tools_in
 from flywheel.repo import REPOSITORY_VARIABLES, Snapshot, Worktree
@@ -75,11 +76,19 @@ class Mirror:
         """Make it our tree's HEAD, with the files of the git tree `content`."""
         repo, head = self._factory.repo, await self.tree.head()
         await self.machine.send(base)
-        script = "" if self._is_as_shared and content == self._shared else sh("check_out", content)
-        script += sh("stand_on", head, "exactly" if content == await repo.tree_of(head) else "")
-        there = [base, *filter(None, [self._shared])]
-        with packed(repo.git, [head, content], there) as pack:
-            await self._place(f"{opening or self._enter}unpack\n{script}", pack)
+        has_the_files = self._is_as_shared and content == self._shared
+        is_committed, opening = content == await repo.tree_of(head), opening or self._enter
+        script = "" if has_the_files else sh("check_out", content)
+        script += sh("stand_on", head, "exactly" if is_committed else "")
+        parents = await repo.resolve(f"{head}^1", f"{head}^2")
+        if has_the_files and is_committed and parents == [base, ""]:  # as after a first attempt
+            commit = io.BytesIO(await repo.content_of(head))
+            await self._place(f"{opening}add_commit\n{script}", commit)
+        else:
+            # git leaves out a commit's files only for that commit's children, unless told its tree.
+            there = filter(None, [base, await repo.tree_of(base), self._shared])
+            with packed(repo.git, [head, content], there) as pack:
+                await self._place(f"{opening}unpack\n{script}", pack)
         self._shared, self._is_as_shared, self._here = content, True, None
 
     async def _place(self, script: str, input: IO[bytes] | None = None) -> None:
@@ -96,7 +105,9 @@ class Mirror:
     async def pull(self, first: str = "", fields: int = 0) -> list[bytes]:
         """Make our files what they are there. Returns the fields that the script `first` wrote."""
         script = first + sh("snapshot", self._shared, await self.tree.head())
-        reply = b"".join([chunk async for chunk in self._link.fetch(self.number, script)])
+        kept = self.state / "reply"  # so that a cut connection costs one chunk of it at most
+        start = await self.ask(f"{{\n{script}}} >{sh(kept)}{chunk_of(kept)}")
+        reply = b"".join([chunk async for chunk in self._link.rest_of(kept, start)])
         *told, content, pack = reply.split(b"\0", fields + 1)
         tree = self.tree
         with anyio.CancelScope(shield=True):
@@ -162,32 +173,21 @@ class Mirror:
 
     async def _collect(self, raw: Path) -> None:
         script = sh("venv", *self._folders) + "git ls-files -z --modified\nfield ''\n"
-        script += sh("cat", self._command.output)
-        head: bytes | None = b""
-        with open(raw, "wb", opener=private) as file:
-            async for chunk in self._link.fetch(self.number, script):
-                if head is None:
-                    file.write(chunk)
-                    continue
-                venv, _, rest = (head := head + chunk).partition(b"\0")
-                names, found, output = (b"\0" + rest).partition(b"\0\0")
-                if found:
-                    self._venv, self._modified = os.fsdecode(venv), names.split(b"\0")[1:]
-                    file.write(output)
-                    head = None
+        output = PurePosixPath(self._command.output)
+        venv, _, rest = (await self.ask(script + chunk_of(output))).partition(b"\0")
+        names, _, first = (b"\0" + rest).partition(b"\0\0")
+        self._venv, self._modified = os.fsdecode(venv), names.split(b"\0")[1:]
+        with open(raw, "wb", opener=files.create_private) as file:
+            async for chunk in self._link.rest_of(output, first):
+                file.write(chunk)
 
     async def undo_changes(self) -> list[bytes]:
         """Put back the files that commands have modified, and name them."""
         modified, self._modified = self._modified, []
         if modified:
-            await self.ask("input | git checkout-index -f -z --stdin\n", b"\0".join(modified))
+            await self.ask("fed git checkout-index -f -z --stdin\n", b"\0".join(modified))
         return modified
 
     def beside(self, name: str) -> PurePosixPath:
         """Where the host keeps one of the agent's files."""
         return self.state / "agent" / name
-
-
-def private(path: str, flags: int) -> int:
-    os.makedirs(os.path.dirname(path), exist_ok=True)
-    return os.open(path, flags, 0o600)

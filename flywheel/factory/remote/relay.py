@@ -18,7 +18,7 @@ from flywheel.factory.attempts.manifest import Manifest
 from flywheel.factory.context import Factory
 from flywheel.factory.remote.hosts import hosts_of
 from flywheel.factory.remote.link import CHUNK, one_try, patient_until_cancelled, sh
-from flywheel.factory.remote.mirror import Mirror, private
+from flywheel.factory.remote.mirror import Mirror
 from flywheel.factory.remote.seats import far_job
 from flywheel.protocol.lost import HOST_LEFT
 from flywheel.protocol.readings import some
@@ -54,7 +54,7 @@ class Relay:
         if not self._mirror:
             context = self._manifest.context
             self._mirror = await hosts_of(self._factory).mirror(context.task, self._away)
-            self._mirror.expect_changes(since=self._manifest.before)
+            self._mirror.expect_changes(await self._factory.repo.tree_of(self._manifest.before))
         return self._mirror
 
     async def _call(self, method: Callable[[Host], Awaitable[T]], otherwise: T) -> T:
@@ -106,7 +106,7 @@ class Relay:
         if offset >= (copied := self._copied) and not self._is_drained:
             chunk = await self._call(lambda host: host.read(self._job, copied), b"")
             self._is_drained = len(chunk) < FULL_READ
-            with open(self._copy, "ab", opener=private) as file:
+            with open(self._copy, "ab", opener=files.create_private) as file:
                 file.write(chunk)
         with suppress(FileNotFoundError), self._copy.open("rb", buffering=0) as file:
             return os.pread(file.fileno(), min(max(self._copied - offset, 0), CHUNK), offset)

@@ -60,9 +60,7 @@ class FarPreparation(Preparation):
         await borrowed.require_untracked(self._site.tree, name)
         borrowed.ends(self._root, self._site.tree, name)
         mirror = self._mirror
-        script = (
-            sh("enter", mirror.number) + sh("borrow", name, _pattern(name)) + "input | tar -xf -\n"
-        )
+        script = sh("enter", mirror.number) + sh("borrow", name, _pattern(name)) + "fed tar -xf -\n"
         with await archived(self._root, name) as archive:
             await mirror.machine.link.feed(script, archive)
 

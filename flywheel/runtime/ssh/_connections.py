@@ -55,12 +55,15 @@ async def connect(address: Address) -> asyncssh.SSHClientConnection:
     }
     try:
         theirs = await asyncio.to_thread(asyncssh.SSHClientConnectionOptions, config=(), **where)
+        ciphers = [name.decode() for name in theirs.encryption_algs]
         return await asyncssh.connect(
             **where,
             # asyncssh would take `UserKnownHostsFile none` as leave to trust any key.
             known_hosts=([], [], []) if theirs.known_hosts is None else (),
             connect_timeout=theirs.connect_timeout or _CONNECT_TIMEOUT,
             keepalive_interval=theirs.keepalive_interval or _KEEPALIVE_INTERVAL,
+            # Of the ciphers that the user allows, asyncssh is much the quickest with these.
+            encryption_algs=sorted(ciphers, key=lambda name: "gcm" not in name),
             send_env=[],  # whatever `SendEnv` says, only `needs-env` travels
             agent_forwarding=False,
             x11_forwarding=False,

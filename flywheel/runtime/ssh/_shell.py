@@ -38,15 +38,16 @@ class Shell(asyncssh.SSHClientSession[bytes]):
         return await self._reply()
 
     async def run(self, script: str, input: bytes) -> Reply:
-        """Run any script. `cat` waits for all it starts, which could write in a later reply."""
-        ran = f'{{ (eval {shlex.quote(script)}); echo "{self._token} $?" >&2; }}'
+        ran, report = f"fw_run {shlex.quote(script)}", f'echo "{self._token} $?" >&2'
         if not input:
-            self._send(f"{ran} </dev/null | cat")
+            self._send(f"{ran} </dev/null; {report}")
         elif len(input) <= _INLINE:
-            self._send(f"printf '{input.decode('latin-1').translate(_FOR_PRINTF)}' | {ran} | cat")
+            escaped = input.decode("latin-1").translate(_FOR_PRINTF)
+            self._send(f"printf '{escaped}' | {ran}; {report}")
         else:
             # A shell reads ahead, so the input must wait until it has read the whole request.
-            self._send(f"fw_receive {len(input)} {self._token}; {ran} <&3 3<&- | cat; exec 3<&-")
+            receive = f"fw_receive {len(input)} {self._token}"
+            self._send(f"{receive}; {ran} <&3; {report}; exec 3<&-")
             await self._take(self._output)
             self._channel.write(input)
         return await self._reply()

@@ -10,6 +10,14 @@ fw_umask=$(umask)
 fw_setsid=$(command -v setsid)
 fw_system=$(uname)
 
+# SCRIPT: run it in a subshell, and wait for all that it starts, which could write in a later reply.
+# They inherit descriptor 5, and the substitution ends when the last of them has closed it.
+fw_run() {
+  fw_script=$1
+  shift
+  { fw_nothing=$(exec 5>&1 >&6 3<&- 6>&-; eval "$fw_script"); } 6>&1
+}
+
 # SIZE TOKEN: take SIZE bytes from stdin, and open them as descriptor 3.
 # Any failure ends the shell, which would otherwise read the rest of them as commands.
 fw_receive() {

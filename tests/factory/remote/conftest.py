@@ -17,6 +17,7 @@ class Far:
         self.name, self.root = name, root
         self.calls = Counter()
         self.scripts = []  # each with its input
+        self.returned = 0  # bytes that scripts wrote
         self.is_away = lambda: False
         self.loses_reply = lambda: False  # after the call has taken effect
 
@@ -53,6 +54,7 @@ class Far:
                 self.scripts.append(args)
             if not self.is_away():
                 result = await getattr(self._host, method)(*args, **keywords)
+                self.returned += len(result.output) if method == "run" else 0
                 if not (self.is_away() or self.loses_reply()):
                     return result
             raise Unreachable(f"host {self.name} does not answer")

@@ -79,6 +79,17 @@ def test_only_what_a_host_lacks_travels_and_in_as_many_calls(project, far):
     sent, many_files = cost_of("b")
     assert sent > 100_000 and many_files == few_files
     assert cost_of("c")[0] < 10_000
+    assert far.returned < 10_000
+
+
+def test_a_resumed_unit_sends_only_its_unfinished_work(project, far):
+    project.commit({"big": os.urandom(50_000).hex()})
+    fails = [write("a.txt"), {"error": {"status": 400, "message": "No."}}]
+    project.unit("a", fails, [write("a.txt", "whole")])
+    project.run("run", "a", "--worktree", code=4)
+    far.scripts.clear()
+    project.run("run", "a", "--worktree", "--resume")
+    assert sum(len(data) for _, data in far.scripts) + far.returned < 20_000
 
 
 def test_setup_links_copies_and_installs_are_the_hosts(project, far, monkeypatch):
