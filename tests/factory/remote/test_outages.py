@@ -5,12 +5,15 @@ import shutil
 import subprocess
 from itertools import chain, cycle
 
+import pytest
+
 from flywheel.factory.remote import link
 from tests.project import eventually, write
 
 LAND = ("run", "--all", "--land")
 
 
+@pytest.mark.slow
 def test_every_call_may_be_made_twice(project, far, monkeypatch):
     """With transfers in many chunks. The gate's change must not be lost with a reply."""
     monkeypatch.setattr(link, "CHUNK", 20_000)
@@ -34,6 +37,7 @@ def test_a_script_that_a_dead_connection_delivers_late_does_nothing(project, far
     assert (far.trees[0] / "a.txt").exists()
 
 
+@pytest.mark.slow
 def test_a_host_that_stays_away_gives_up_its_unit_and_its_late_agent_is_ended(project, hosts):
     far, other = hosts.values()
     limits = {"checkpoint_every": "100ms"}
@@ -59,6 +63,7 @@ def test_a_host_that_stays_away_gives_up_its_unit_and_its_late_agent_is_ended(pr
     project.verify()
 
 
+@pytest.mark.slow
 def test_an_agent_that_finished_out_of_reach_has_not_finished(project, hosts):
     """Its stream said that it was done, but its work never arrived."""
     far, other = hosts.values()
@@ -70,6 +75,7 @@ def test_an_agent_that_finished_out_of_reach_has_not_finished(project, hosts):
     assert "a.txt" in project.files()
 
 
+@pytest.mark.slow
 def test_time_without_a_connection_is_no_stall(project, far):
     begun, back = project.scratch / "begun", project.scratch / "back"
     tries = iter(range(10**6))
@@ -79,6 +85,7 @@ def test_time_without_a_connection_is_no_stall(project, far):
     assert [event.reason for event in project.events("finished")] == ["stop"]
 
 
+@pytest.mark.slow
 def test_a_unit_whose_host_lost_its_tree_is_measured_here_and_corrected_there(project, far):
     project.configure(worktree={"setup": "touch ready"})
     gate = "test -f ready && grep -c x a.txt | grep 2"
@@ -90,6 +97,7 @@ def test_a_unit_whose_host_lost_its_tree_is_measured_here_and_corrected_there(pr
     assert project.git("show", "main:a.txt") == "x\nx"
 
 
+@pytest.mark.slow
 def test_a_session_on_a_host_that_was_taken_out_starts_anew_here(project, far):
     project.unit(
         "a", {"shell": "[ -e a.txt ] && echo done >a.txt || touch a.txt"}, gate="test -s a.txt"

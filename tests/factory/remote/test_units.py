@@ -15,6 +15,7 @@ LAND = ("run", "--all", "--land")
 GIT = shutil.which("git")  # by its full path, it goes round the guard
 
 
+@pytest.mark.slow
 def test_a_wave_lands_from_a_host_which_is_left_clean(project, far):
     project.commit({"old": "", ".gitignore": "*.log\n"})
     project.git("tag", "-am", "One", "v1")
@@ -42,6 +43,7 @@ def test_a_wave_lands_from_a_host_which_is_left_clean(project, far):
     project.verify()
 
 
+@pytest.mark.slow
 def test_units_go_where_slots_are_free_and_corrections_to_their_session(project, hosts):
     entries = [hosts["far"].entry(slots=2), hosts["other"].entry(slots=1)]
     project.configure(hosts=[*entries, {"name": "local", "slots": 1}])
@@ -58,6 +60,7 @@ def test_units_go_where_slots_are_free_and_corrections_to_their_session(project,
     project.verify()
 
 
+@pytest.mark.slow
 def test_a_host_runs_no_more_agents_than_it_has_slots(project, far):
     project.configure(hosts=[far.entry(slots=1)])
     for task in "ab":
@@ -67,6 +70,7 @@ def test_a_host_runs_no_more_agents_than_it_has_slots(project, far):
     assert kinds == ["dispatched", "finished"] * 2
 
 
+@pytest.mark.slow
 def test_only_what_a_host_lacks_travels_and_in_as_many_calls(project, far):
     def cost_of(task):
         project.unit(task)
@@ -92,6 +96,7 @@ def test_a_resumed_unit_sends_only_its_unfinished_work(project, far):
     assert sum(len(data) for _, data in far.scripts) + far.returned < 20_000
 
 
+@pytest.mark.slow
 def test_setup_links_copies_and_installs_are_the_hosts(project, far, monkeypatch):
     npm, log = project.scratch / "bin/npm", project.scratch / "installs"
     project.write({npm: f"#!/bin/sh\npwd >>{log}; mkdir -p node_modules .venv; echo >>README.md"})
@@ -121,6 +126,7 @@ def test_what_a_setup_script_leaves_is_no_units_work(project, far):
     assert project.files() == ["README.md", "a.txt"]
 
 
+@pytest.mark.slow
 def test_submodules_travel_without_their_origin(project, far):
     origin = project.scratch / "library"
     project.git("clone", "-q", project.root, origin)
@@ -132,6 +138,7 @@ def test_submodules_travel_without_their_origin(project, far):
     project.run(*LAND)
 
 
+@pytest.mark.slow
 def test_a_gate_that_changes_a_file_or_hangs_has_not_passed(project, far):
     project.configure(limits={"gate_timeout": "2s"})
     gates = ["echo repaired >a.txt; git add -u", "grep x a.txt", "sleep 600"]
@@ -163,6 +170,7 @@ def test_a_reset_is_read_by_the_hosts_clock(project, far, monkeypatch):
     assert reset - time.time() == pytest.approx(3 * 3600, abs=600)
 
 
+@pytest.mark.slow
 def test_a_dry_run_checks_each_host_and_an_unfit_one_gets_no_unit(project, hosts):
     project.configure(hosts=[hosts["other"].entry(), hosts["far"].entry()])
     hosts["other"].is_away = lambda: True
