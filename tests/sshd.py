@@ -189,7 +189,8 @@ def in_process(folder, environment, max_sessions):
         )
 
         async def feed():
-            with suppress(OSError, asyncssh.Error):
+            # A client that gives up on opening a session sends TERM, which ends up here.
+            with suppress(OSError, asyncssh.Error, asyncssh.SignalReceived):
                 while data := await process.stdin.read(1 << 16):
                     child.stdin.write(data)
             child.stdin.close()
