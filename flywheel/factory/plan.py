@@ -60,7 +60,12 @@ async def plan(factory: Factory, sources: Sequence[Path], *, goal: str = "") -> 
             problems.append(f"{name}: {factory.paths.relative(twin)} has the same id; rename one")
         else:
             data = read_brief(path)
-            if _is_unchanged(factory, task, name, parse_header(data), goal, named=path in named):
+            try:
+                header = parse_header(data)
+            except FlywheelError as error:
+                problems.append(f"{name}: {error.problem}; {error.fix}")
+                continue
+            if _is_unchanged(factory, task, name, header, goal, named=path in named):
                 unchanged.append(task)
             else:
                 briefs.append(Brief(task, path, data, name))

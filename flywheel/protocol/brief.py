@@ -18,7 +18,7 @@ from flywheel.ledger import Header
 from flywheel.protocol.markdown import code_fence, heading, indent_of, lines_of, prose
 from flywheel.protocol.owns import normalize
 
-MAX_HEADER = 100_000  # characters in its values; Linux starts no command of over 128 KiB
+_MAX_HEADER = 100_000  # characters in its values; Linux starts no command of over 128 KiB
 
 _LIST_KEYS = ("owns", "needs", "needs-state", "needs-env")
 HEADER_KEYS = (*_LIST_KEYS, "gate", "live-gate", "preflight", "exclusive", "review", "line", "kind")
@@ -56,8 +56,13 @@ class Layout(NamedTuple):
 
 
 def parse_header(data: bytes) -> Header:
-    """The header of a brief. Any bytes have one, if only an empty one."""
+    """The header of a brief, if only an empty one. Raises FlywheelError for one too long."""
     fields = scan(text_of(data)).fields
+    if sum(len(field.value) for field in fields) > _MAX_HEADER:
+        raise FlywheelError(
+            f"the brief's header has over {_MAX_HEADER} characters",
+            fix="own folders rather than their files, and put long gates in a script",
+        )
 
     def written(key: str) -> list[Field]:
         return [field for field in fields if field.key == key and field.value]

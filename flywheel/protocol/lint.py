@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, Protocol
 
 from flywheel.config import Config
+from flywheel.errors import FlywheelError
 from flywheel.files import is_text, text_of
 from flywheel.ledger import Header
 from flywheel.protocol import brief, owns
@@ -58,13 +59,13 @@ def lint(data: bytes, config: Config, checkout: Checkout) -> list[Finding]:
     text = text_of(data)
     if not is_text(data):
         return [_problem("not-text", "the file is not UTF-8 text", "save it as UTF-8")]
+    try:
+        header = brief.parse_header(data)
+    except FlywheelError as error:
+        return [_problem("too-long", error.problem, error.fix)]
     layout = brief.scan(text)
-    if sum(len(field.value) for field in layout.fields) > brief.MAX_HEADER:
-        fix = "own folders rather than their files, and put long gates in a script"
-        return [_problem("too-long", f"the header has over {brief.MAX_HEADER} characters", fix)]
     if any("\r" in line.strip() for line in text.split("\n")[: max(layout.body - 1, 1)]):
         return [_problem("not-text", "a line ends in a lone CR", "save it with LF or CRLF")]
-    header = brief.parse_header(data)
     findings = [
         *_keys(layout),
         *_unread_lines(text, layout),

@@ -62,3 +62,12 @@ def test_a_file_of_too_many_parts(project, command, start, line, count, limit):
     path = project.scratch / "many.md"
     path.write_text(start + line * count)
     assert limit in refusal(project, *command, path)
+
+
+def test_a_header_is_held_to_its_limit_where_nothing_is_linted(project):
+    path = project.scratch / "long.md"
+    path.write_text(HEADER + "owns: " + "a," * MIB)
+    command = ("log", "--task", "t", "--kind", "planned", "--brief", path)
+    assert "over 100000 characters" in refusal(project, *command)
+    result = project.run("lint", path, code=1)
+    assert "over 100000 characters" in result.out + result.err
