@@ -13,7 +13,7 @@ from flywheel.factory.context import Factory
 from flywheel.factory.facts import require_at_rest
 from flywheel.factory.plan import id_problem
 from flywheel.factory.trees.pool import branch_of, ref_of
-from flywheel.ledger import Event, decode, validate
+from flywheel.ledger import Event, InvalidEvent, decode, format_ts, parse_ts, validate
 from flywheel.protocol.brief import parse_header
 from flywheel.protocol.goals import require_goal
 from flywheel.protocol.panel import with_its_panel
@@ -82,10 +82,13 @@ def parse_batch(text: str) -> list[Event]:
         try:
             if line.strip():
                 events.append(decode(line.encode(), strict=True))
+                validate(events[-1])
         except ValueError as error:
             raise FlywheelError(
-                f"line {number}: {error}", fix="give one JSON event on each line"
+                f"line {number}: {error}", fix="correct that line; each is one JSON event"
             ) from error
+        except InvalidEvent as error:
+            raise InvalidEvent(f"line {number}: {error.problem}", fix=error.fix) from error
     if not events:
         raise FlywheelError("the input holds no event", fix="give one JSON event on each line")
     return events
@@ -112,6 +115,8 @@ async def _completed(factory: Factory, event: Event) -> Event:
     if kind == "planned" and (problem := id_problem(event.task)):
         raise FlywheelError(problem, fix="choose another id")
     validate(event)
+    if (instant := parse_ts(event.ts)) is not None:
+        event = replace(event, ts=format_ts(instant))  # the ledger's times are UTC
     if kind in ("planned", "amended") and event.brief:
         return _with_header(factory, event)
     if kind == "reviewed" and (event.adapter or event.category):

@@ -171,7 +171,9 @@ def _problems(event: Event) -> Iterator[str]:
 def _particular_problems(event: Event) -> Iterator[str]:
     for stamp in (event.ts, event.until):
         if stamp and parse_ts(stamp) is None:
-            yield f"{stamp!r} is not an RFC 3339 time"
+            yield f"{stamp!r} is not an RFC 3339 time, such as 2027-01-04T18:30:00Z"
+    if not 0 <= (parse_ts(event.ts) or 0) < 2**63:  # the cache keeps nanoseconds in 64 bits
+        yield f"ts {event.ts!r} is not between 1970 and 2262"
     if event.issue < 0 or event.increment < 0:
         yield "issue and increment count from 1"
     for key in ("cost", "rc", "increment"):

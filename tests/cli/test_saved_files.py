@@ -72,3 +72,26 @@ def test_a_config_in_another_encoding_is_refused(project, encoding):
 def test_owns_that_would_name_another_file_are_refused(project, owns, fix):
     path = saved(project, BRIEF.replace("README.md", owns))
     assert fix in project.refused("", "plan", path, code=1)
+
+
+@pytest.mark.parametrize("ts", ["2027-01-04T18:30:00+00:00", "2027-01-05T00:00:00.000+05:30"])
+def test_a_time_in_another_zone_is_recorded_in_utc(project, ts):
+    project.run(
+        "log", "--json", saved(project, json.dumps({"kind": "note", "note": "n", "ts": ts}))
+    )
+    last = (project.home / "events.jsonl").read_text().splitlines()[-1]
+    assert json.loads(last)["ts"] == "2027-01-04T18:30:00Z"
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"kind": "Note"},
+        {"rc": "1"},
+        {"ts": "2027-01-04 18:30"},
+        {"ts": "9999-12-31T23:59:59-05:00"},
+    ],
+)
+def test_a_refused_batch_names_the_line(project, fields):
+    path = saved(project, BATCH + json.dumps({"kind": "note", "note": "n"} | fields))
+    assert "line 3: " in project.refused("", "log", "--json", path, code=1)
