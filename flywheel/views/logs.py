@@ -23,25 +23,26 @@ class UnitLog:
 
     def __init__(self, paths: Paths, task: str) -> None:
         self._paths, self._task = paths, task
-        self._reader = Reader(paths.home)
+        self._reader, self._is_following = Reader(paths.home), False
         require_task(self._reader.state, task)
 
     def read(self, attempt: str = "") -> Iterator[tuple[str, Passage]]:
-        return self._attempt(dispatch_of(self._history(), attempt), follow=False)
+        return self._attempt(dispatch_of(self._history(), attempt))
 
     def follow(self, attempt: str = "") -> Iterator[tuple[str, Passage]]:
         """Block until the unit starts, and then for as long as anything is working on it."""
+        self._is_following = True
         while not attempt and past.status(self._history()) == "planned":
             time.sleep(_LOOK_EVERY)
         sent: Event | None = dispatch_of(self._history(), attempt)
         while sent:
-            yield from self._attempt(sent, follow=True)
+            yield from self._attempt(sent)
             sent = None if attempt else self._wait_for_next(sent)
 
-    def _attempt(self, sent: Event, *, follow: bool) -> Iterator[tuple[str, Passage]]:
-        return ((sent.attempt, passage) for passage in self._passages(sent, follow))
+    def _attempt(self, sent: Event) -> Iterator[tuple[str, Passage]]:
+        return ((sent.attempt, passage) for passage in self._passages(sent))
 
-    def _passages(self, sent: Event, follow: bool) -> Iterator[Passage]:
+    def _passages(self, sent: Event) -> Iterator[Passage]:
         stream = Stream(self._paths, sent)
         if self._ending(sent) and not stream.path.exists():
             raise FlywheelError(
@@ -50,7 +51,7 @@ class UnitLog:
             )
         yield _heading(sent)
         while (
-            follow
+            self._is_following
             and not self._ending(sent)
             and (is_attended(self._paths, self._task) or self._runs(sent))
         ):
@@ -80,7 +81,8 @@ class UnitLog:
         return history[history.index(sent) + 1 :] if sent in history else ()
 
     def _history(self) -> History:
-        return self._reader.refresh().history(self._task)
+        state = self._reader.refresh() if self._is_following else self._reader.state
+        return state.history(self._task)
 
     def _runs(self, sent: Event) -> bool:
         """An agent outlives the flywheel that started it."""
