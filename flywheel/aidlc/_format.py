@@ -7,7 +7,7 @@ from sys import intern
 
 from msgspec import Struct
 
-from flywheel.ledger import SECOND, format_ts, parse_ts
+from flywheel.ledger import SECOND, format_ts, instant
 
 TITLE = "# AI-DLC Audit Log\n"
 SEPARATOR = "\n---\n"
@@ -95,7 +95,7 @@ def parse(text: str, file: str) -> tuple[list[Block], Block | None]:
         if stamp == previous:
             stamp = previous  # one string for the rows of a second
         else:
-            second = max(second, (parse_ts(stamp) or 0) // SECOND)
+            second = max(second, instant(stamp) // SECOND)
         if piece and not piece.isspace():
             start = line + len(blanks)
             blocks.append(Block(intern(event) or None, stamp, second, file, start, piece))

@@ -13,7 +13,7 @@ from flywheel import files
 from flywheel.config import Duration
 from flywheel.errors import FlywheelError, Refusal, UsageError
 from flywheel.factory.context import Factory
-from flywheel.ledger import format_ts, is_id, parse_ts
+from flywheel.ledger import format_ts, instant, is_id
 from flywheel.paths import Paths
 
 
@@ -27,7 +27,7 @@ class Claim(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def is_live(self) -> bool:
-        return (parse_ts(self.expires_at) or 0) > time.time_ns()
+        return instant(self.expires_at) > time.time_ns()
 
 
 async def claim(

@@ -12,7 +12,7 @@ from flywheel.factory.context import Factory
 from flywheel.factory.facts import require_at_rest
 from flywheel.factory.trees.work import CHECKPOINTS, checkpoint, checkpoint_ref, survey
 from flywheel.ledger import format_ts
-from flywheel.protocol.readings import some
+from flywheel.protocol.phrases import some
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from flywheel.factory.context import Factory
 from flywheel.factory.landing.trial import landing_lock
 from flywheel.factory.trees import borrowed
 from flywheel.factory.trees.pool import Site
+from flywheel.repo import shown
 
 _ATTEMPT = re.compile(r"[rc]\d+")
 _EVIDENCE = ("plan.md", "report.md", "partial.md")  # the ledger points to these
@@ -73,7 +74,7 @@ async def _require_committed(site: Site) -> None:
     )
     changes = await tree.repository.diff(await tree.head(), (await tree.snapshot()).tree)
     if names := [*(entry[3:] for entry in status), *(change.name for change in changes)]:
-        name = names[0].decode(errors="backslashreplace")
+        name = shown(names[0])
         raise FlywheelError(f"it has uncommitted changes, such as {name}")
 
 

@@ -18,7 +18,7 @@ from flywheel.protocol import history as past
 from flywheel.protocol.brief import parse_header
 from flywheel.protocol.goals import require_goal
 from flywheel.protocol.lint import ONLY_WARN_AT_PLAN, QUIET_AT_PLAN, lint
-from flywheel.protocol.readings import some
+from flywheel.protocol.phrases import some
 from flywheel.protocol.schedule import in_need_order
 
 _LONGEST_ID = 100

@@ -10,7 +10,7 @@ from flywheel.factory.context import Factory
 from flywheel.factory.plan import Brief, Planned, id_problem, plan_briefs
 from flywheel.protocol import history as past
 from flywheel.protocol import todo
-from flywheel.protocol.readings import some
+from flywheel.protocol.phrases import some
 from flywheel.protocol.todo import Item
 
 MAX_ITEMS = 5000

@@ -24,7 +24,7 @@ from flywheel.ledger._lines import DamagedLedger
 from flywheel.ledger._projection import STATUS_END, STATUS_START, document, row, write_projections
 from flywheel.ledger._reader import Reader
 from flywheel.ledger._state import State
-from flywheel.ledger._time import SECOND, format_ts, parse_ts
+from flywheel.ledger._time import SECOND, format_ts, instant, parse_ts
 from flywheel.ledger._units import IN_FLIGHT, Unit, is_sent_back, status_after
 
 __all__ = [
@@ -59,6 +59,7 @@ __all__ = [
     "encode",
     "format_ts",
     "ignore_if_new",
+    "instant",
     "is_group",
     "is_id",
     "is_sent_back",

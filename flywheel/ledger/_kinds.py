@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 
 from flywheel.errors import FlywheelError
 from flywheel.ledger._events import LARGEST, Event
-from flywheel.ledger._time import parse_ts
+from flywheel.ledger._time import instant, parse_ts
 
 # kind -> the keys that it needs
 _OF_A_TASK = {
@@ -172,7 +172,7 @@ def _particular_problems(event: Event) -> Iterator[str]:
     for stamp in (event.ts, event.until):
         if stamp and parse_ts(stamp) is None:
             yield f"{stamp!r} is not an RFC 3339 time, such as 2027-01-04T18:30:00Z"
-    if not 0 <= (parse_ts(event.ts) or 0) < 2**63:  # the cache keeps nanoseconds in 64 bits
+    if not 0 <= instant(event.ts) < 2**63:  # the cache keeps nanoseconds in 64 bits
         yield f"ts {event.ts!r} is not between 1970 and 2262"
     if event.issue < 0 or event.increment < 0:
         yield "issue and increment count from 1"

@@ -15,7 +15,7 @@ from flywheel.ledger._events import Event
 from flywheel.ledger._layout import JOURNAL, SINGLE, is_sharded, log_files
 from flywheel.ledger._lines import damage, last_events, line_hash, scan, what_is_wrong
 from flywheel.ledger._state import OFFSET_BITS, Folded, Record, State
-from flywheel.ledger._time import parse_ts
+from flywheel.ledger._time import instant
 
 _CACHE = "state-4.msgpack"  # the number changes with the fold
 _CHUNK = 2000  # records folded at a time
@@ -73,12 +73,12 @@ class Reader:
     def last(self, count: int) -> list[Event]:
         """The newest events that have been folded in, oldest first."""
         shards = (file for file in self._cursors if file != SINGLE)
-        latest = nlargest(count, shards, lambda file: parse_ts(self._cursors[file].last_ts) or 0)
+        latest = nlargest(count, shards, lambda file: instant(self._cursors[file].last_ts))
         single, *sharded = (
             last_events(self.home / file, self._cursors[file].end, count)
             for file in (SINGLE, *sorted(latest))
         )
-        events = [*single, *merge(*sharded, key=lambda event: parse_ts(event.ts) or 0)]
+        events = [*single, *merge(*sharded, key=lambda event: instant(event.ts))]
         return events[max(len(events) - count, 0) :]
 
     def _catch_up(self, also: Iterable[str], heard: list[Event] | None = None) -> bool:
@@ -176,7 +176,7 @@ class Reader:
         for file in sorted(cursors.keys() - {SINGLE}):
             latest = 0
             for record in self._advance(file, cursors[file]):
-                latest = max(latest, parse_ts(record.event.ts) or 0)
+                latest = max(latest, instant(record.event.ts))
                 places.append((latest, len(places), record.spot))
         # Only positions are sorted, as a whole ledger's events would not fit in memory.
         yield from self._load(spot for _, _, spot in sorted(places))

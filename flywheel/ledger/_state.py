@@ -18,7 +18,7 @@ from msgspec.structs import replace
 from flywheel.ledger._events import Event, Tokens
 from flywheel.ledger._kinds import is_group
 from flywheel.ledger._shelves import Shelves
-from flywheel.ledger._time import parse_ts
+from flywheel.ledger._time import instant
 from flywheel.ledger._units import Unit, fold, moment
 
 OFFSET_BITS = 40
@@ -207,7 +207,7 @@ class State:
             number: [record.event for record in records]
             for number, records in groupby(self._load(spots), lambda r: r.spot >> OFFSET_BITS)
         }
-        return [*files.pop(0, ()), *merge(*files.values(), key=lambda e: parse_ts(e.ts) or 0)]
+        return [*files.pop(0, ()), *merge(*files.values(), key=lambda e: instant(e.ts))]
 
 
 def _has_begun(unit: Unit) -> bool:

@@ -24,6 +24,11 @@ def parse_ts(text: str) -> int | None:
         return None
 
 
+def instant(ts: str) -> int:
+    """An unreadable time is long past."""
+    return parse_ts(ts) or 0
+
+
 @lru_cache(64)
 def _format_seconds(seconds: int) -> str:
     return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%S}"

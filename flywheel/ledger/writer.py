@@ -25,7 +25,7 @@ from flywheel.ledger._layout import FLOOR, JOURNAL, SHARDS, SINGLE, is_sharded, 
 from flywheel.ledger._lines import GENESIS, ending_for, line_hash
 from flywheel.ledger._reader import Reader
 from flywheel.ledger._state import State
-from flywheel.ledger._time import SECOND, format_ts, parse_ts
+from flywheel.ledger._time import SECOND, format_ts, instant
 from flywheel.masking import Mask
 
 Guard = Callable[[State], None]
@@ -256,7 +256,7 @@ class Ledger:
     def _stamp(self, last_ts: str) -> str:
         """Now, or just after the latest time in the ledger, unless that is from a wrong clock."""
         now = time.time_ns()
-        earlier = (self._last_stamp, self.state.folded.newest, parse_ts(last_ts) or 0)
+        earlier = (self._last_stamp, self.state.folded.newest, instant(last_ts))
         self._last_stamp = max(now, *(ns + 1 for ns in earlier if ns <= now + _CLOCK_SKEW), 0)
         return format_ts(self._last_stamp)
 

@@ -6,11 +6,11 @@ from flywheel.errors import Refusal
 from flywheel.ledger import Event, Header
 from flywheel.protocol import history as past
 from flywheel.protocol import owns
+from flywheel.protocol.globs import ANY_NAME
 from flywheel.protocol.history import History
-from flywheel.protocol.readings import some
+from flywheel.protocol.phrases import some
 
 _RULE = "amendment"
-_ANY_NAME = "\0"  # only a wildcard matches it
 
 
 def check_amendment(history: History, event: Event, read: Callable[[str], Header | None]) -> None:
@@ -60,7 +60,7 @@ def _no_longer_owned(old: tuple[str, ...], new: tuple[str, ...]) -> list[str]:
     lost = []
     for entry in (*(entry for entry in old if not entry.startswith("!")), *negations):
         path = (entry + "**" if entry.endswith("/") else entry).replace("**", "*/*")
-        path = path.replace("*", _ANY_NAME)
+        path = path.replace("*", ANY_NAME)
         if owns.covers(old, path) and not owns.covers(new, path) and f"{entry}/" not in new:
             lost.append(entry)
     return lost

@@ -3,13 +3,13 @@
 from typing import NamedTuple
 
 from flywheel.config import Duration, parse_duration
-from flywheel.ledger import SECOND, Event, State, Unit, is_sent_back
+from flywheel.ledger import SECOND, Event, State, Unit, instant, is_sent_back
 from flywheel.protocol import history as past
 from flywheel.protocol.findings import blocking, by_owns
 from flywheel.protocol.given_up import given_up
 from flywheel.protocol.groups import groups, open_in_group
 from flywheel.protocol.history import History
-from flywheel.protocol.pauses import LIMITED, instant, suspension
+from flywheel.protocol.pauses import LIMITED, suspension
 from flywheel.protocol.readings import NO_CHANGE, Readings
 
 _NAMED_BY_THEIR_REASON = (LIMITED, "abandoned-job", "suspended", "stalled", "silent")

@@ -8,10 +8,10 @@ from collections.abc import Iterator, Mapping, Sequence
 import msgspec
 
 from flywheel.protocol.findings import DISMISSED, SEVERITIES
+from flywheel.protocol.phrases import flat
 
 MOST_NITS = 3
 MOST_FINDINGS = 100
-_LONGEST_TEXT = 2000
 _OBJECTS_TRIED = 2000  # from the end of a reply; trying one can cost the reply's whole length
 
 _OBJECT = re.compile(r'\{\s*"')
@@ -36,14 +36,6 @@ class Report(msgspec.Struct, frozen=True):
     category: str | None = ""
     line: int | None = 0
     fix: str | None = ""
-
-
-def flat(text: str) -> str:
-    """Another's words on one line of bounded length, so that they cannot start a line of ours."""
-    line = " ".join(
-        "".join(c if c.isprintable() else " " for c in text[: 4 * _LONGEST_TEXT]).split()
-    )
-    return line if len(line) <= _LONGEST_TEXT else f"{line[:_LONGEST_TEXT]}…"
 
 
 def read_reports(reply: str, *, workdir: str = "") -> list[Report]:

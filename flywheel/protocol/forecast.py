@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import chain, islice, takewhile
 
 from flywheel.ledger import Header
-from flywheel.protocol import owns
+from flywheel.protocol import globs, owns
 from flywheel.protocol.schedule import Schedule, clash
 
 _RIVALS_SHOWN = 20  # for each unit: a thousand units that share a file make half a million pairs
@@ -95,4 +95,4 @@ def _places(header: Header) -> Iterator[tuple[str, ...]]:
         if not entry.startswith("!"):
             for path in (entry, *owns.manifests_of(entry)):
                 names = path.removesuffix("/").split("/")
-                yield tuple(takewhile(lambda name: not owns.is_pattern(name), names))
+                yield tuple(takewhile(lambda name: not globs.is_pattern(name), names))

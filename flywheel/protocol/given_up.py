@@ -2,7 +2,7 @@
 
 from itertools import islice
 
-from flywheel.ledger import State, parse_ts
+from flywheel.ledger import State, instant
 
 _NOTES_READ = 100  # to find how the latest waves ended
 
@@ -27,5 +27,5 @@ def _still_waits(state: State, task: str, since: str) -> bool:
     unit = state.unit(task)
     if not unit or unit.status in ("withdrawn", "rejected") or unit.delivered or unit.in_flight:
         return False
-    is_untouched = (parse_ts(since) or 0) >= (parse_ts(unit.updated_at) or 0)
+    is_untouched = instant(since) >= instant(unit.updated_at)
     return is_untouched and all(need and need.delivered for need in map(state.unit, unit.needs))

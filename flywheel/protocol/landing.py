@@ -9,7 +9,7 @@ from flywheel.ledger import Event, State, Unit
 from flywheel.protocol import history as past
 from flywheel.protocol.audits import CONFORMS, latest_audit, worker_line
 from flywheel.protocol.groups import holding_back
-from flywheel.protocol.readings import some
+from flywheel.protocol.phrases import some
 from flywheel.protocol.rules import inspect_first
 
 
@@ -99,6 +99,14 @@ LANDING_RULES: list[Callable[[Landing], None]] = [
 def check_landing(landing: Landing) -> None:
     for rule in LANDING_RULES:
         rule(landing)
+
+
+def require_pass_of(history: past.History, tree: str) -> Event:
+    """The verdict on a passed unit, which must be of the `tree` that it holds now."""
+    verdict, task = past.last(history, "inspected", "rebased"), history[0].task
+    if not verdict or verdict.tree != tree:
+        raise Refusal("T3", f"the tree of {task} changed after its pass", fix=inspect_first(task))
+    return verdict
 
 
 def landing_events(history: past.History, landed: Event, allowed_because: str) -> list[Event]:

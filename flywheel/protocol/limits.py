@@ -9,10 +9,10 @@ from itertools import islice, takewhile
 
 from flywheel.config import Config, Limits, Line, Worker
 from flywheel.errors import Refusal
-from flywheel.ledger import SECOND, Header, State, format_ts
+from flywheel.ledger import SECOND, Header, State, format_ts, instant
 from flywheel.protocol import history as past
 from flywheel.protocol.owns import covers
-from flywheel.protocol.pauses import LIMITED, instant, outcomes, pause, suspension, wake_after
+from flywheel.protocol.pauses import LIMITED, outcomes, pause, suspension, wake_after
 
 _MINUTE = 60 * SECOND
 

@@ -8,9 +8,9 @@ from flywheel.config import Config
 from flywheel.errors import FlywheelError
 from flywheel.files import is_text, text_of
 from flywheel.ledger import Header
-from flywheel.protocol import brief, owns
+from flywheel.protocol import brief, globs, owns
 from flywheel.protocol.markdown import prose
-from flywheel.protocol.readings import some
+from flywheel.protocol.phrases import some
 from flywheel.protocol.toolchains import Toolchains, runners_in
 
 ONLY_WARN_AT_PLAN = frozenset({"no-task-heading", "no-checks", "owns-missing"})
@@ -185,7 +185,7 @@ def _pattern_fault(path: str, checkout: Checkout) -> str:
         return "write / between folders, on Windows too"
     if ";" in path.replace("[;]", "") and not checkout.exists(path):
         return "put commas between paths, or write [;] for a literal one"
-    if not owns.is_valid(path) and not checkout.exists(path):
+    if not globs.is_valid(path) and not checkout.exists(path):
         return r"close each [, or write \[ for a literal one"
     return ""
 
@@ -196,7 +196,7 @@ def _owned_path(path: str, checkout: Checkout, *, new: bool) -> Iterator[Finding
         if name != path and not checkout.is_dir(name):
             yield _problem("owns-not-folder", f"owns {path} is a file", f"write {name}")
         return
-    pattern = owns.is_pattern(path)
+    pattern = globs.is_pattern(path)
     if new or (path,) == owns.EVERYTHING:
         return
     if pattern and any(

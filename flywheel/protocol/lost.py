@@ -1,6 +1,6 @@
 """Attempts that nobody saw end: the abandoned, and those that died with their machine."""
 
-from flywheel.ledger import SECOND, Event, format_ts, parse_ts
+from flywheel.ledger import SECOND, Event, format_ts, instant
 
 DIED = "the agent died unwatched, with no exit status"
 LEFT = "stopped along with the command that had taken it over"
@@ -29,7 +29,7 @@ def abandoned(
         deadline, reason = output_at + int(after * SECOND), "idle"
         note = f"no live lease; run file idle since {format_ts(output_at)}"
     else:
-        deadline, reason = (parse_ts(dispatched.ts) or 0) + int(after * SECOND), "idle"
+        deadline, reason = instant(dispatched.ts) + int(after * SECOND), "idle"
         note = f"no live lease; no run file; dispatched at {dispatched.ts}"
     if now <= deadline:
         return None

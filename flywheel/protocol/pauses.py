@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from itertools import dropwhile, islice, takewhile
 
 from flywheel.config import Limits
-from flywheel.ledger import SECOND, Event, State, format_ts, parse_ts
+from flywheel.ledger import SECOND, Event, State, format_ts, instant
 from flywheel.protocol import history as past
 from flywheel.protocol.history import History
 
@@ -112,8 +112,3 @@ def _rank(state: State, finished: Event) -> int:
     earlier = dropwhile(lambda event: event.task != finished.task, newest_first)
     same = (e for e in earlier if e.reason == LIMITED and abs(mark(e) - mark(finished)) < _MINUTE)
     return len({event.task for event in same} - {finished.task})
-
-
-def instant(ts: str) -> int:
-    """An unreadable time is long past."""
-    return parse_ts(ts) or 0

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 
 from flywheel.ledger import Event, Header
-from flywheel.protocol.history import History, since
+from flywheel.protocol.history import History, last, since
+from flywheel.protocol.phrases import some
 
 NO_CHANGE = "no-change"  # the reason on an owns check that found none of the unit's own work
 # What stands before a path in `outside` when a merge, not the owns, keeps it from landing.
@@ -21,6 +22,12 @@ def gates_of(header: Header, *, live: bool = True) -> dict[str, str]:
 def passed(reading: Event) -> bool:
     """A gate that could not run, or that changed the tree, has a reason and has not passed."""
     return reading.rc == 0 and not reading.reason
+
+
+def is_green(history: History, header: Header) -> bool:
+    """Whether the unit's latest readings, since it last finished or moved, have no shortfall."""
+    checked = last(since(history, "finished", "rebased"), "owns_checked")
+    return bool(checked and not Readings.of(history, header, checked.tree).shortfalls)
 
 
 def describe(reading: Event) -> str:
@@ -68,9 +75,3 @@ class Readings:
         elif self.owns.outside:
             problems.append(f"outside its owns: {some(self.owns.outside)}")
         return problems
-
-
-def some(names: "tuple[str, ...] | list[str]", most: int = 8) -> str:
-    """A list for a message, however long it is."""
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more

@@ -8,7 +8,7 @@ from flywheel.protocol import history as past
 from flywheel.protocol.findings import INTEGRATION, Finding, Histories, blocking, by_owns
 from flywheel.protocol.history import History
 from flywheel.protocol.panel import is_by_a_member, lacking, panel_for, verdict_matrix
-from flywheel.protocol.readings import some
+from flywheel.protocol.phrases import some
 
 ROUNDS = 3
 CAUSE = "review"  # of a dispatch that sends findings back

@@ -6,14 +6,15 @@ from typing import NamedTuple, Protocol
 
 from flywheel.config import Review
 from flywheel.errors import Refusal
-from flywheel.ledger import IN_FLIGHT, Event, Header, parse_ts
+from flywheel.ledger import IN_FLIGHT, Event, Header, instant, parse_ts
 from flywheel.protocol import history as past
 from flywheel.protocol import panel
 from flywheel.protocol.amendments import check_amendment
 from flywheel.protocol.findings import blocking
 from flywheel.protocol.history import History
 from flywheel.protocol.passes import Trees, grounds
-from flywheel.protocol.readings import passed, some
+from flywheel.protocol.phrases import some
+from flywheel.protocol.readings import passed
 
 
 class Facts(Trees, Protocol):
@@ -136,7 +137,7 @@ def no_open_blocker(case: Case) -> Breach | None:
 
     def until_then(group: str) -> History:
         then = parse_ts(event.ts)
-        return [e for e in case.facts.history(group) if not then or (parse_ts(e.ts) or 0) <= then]
+        return [e for e in case.facts.history(group) if not then or instant(e.ts) <= then]
 
     if not (ids := [finding.id for finding in blocking(case.before, until_then)]):
         return None

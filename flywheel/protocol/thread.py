@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Sequence
 
 from flywheel.ledger import Event, Header
-from flywheel.protocol.answers import flat
 from flywheel.protocol.brief import render_header
 from flywheel.protocol.findings import INTEGRATION, Finding, Round, rounds
 from flywheel.protocol.history import History
 from flywheel.protocol.panel import Matrix
+from flywheel.protocol.phrases import flat
 
 MARKER = "<!-- flywheel:review-thread -->"
 

@@ -51,6 +51,11 @@ def held_by_git(fd: int) -> Iterator[None]:
         _inherited.reset(token)
 
 
+def shown(name: bytes) -> str:
+    """A path that git named, as the ledger records it. It may be any bytes."""
+    return name.decode(errors="backslashreplace")
+
+
 class GitError(FlywheelError):
     def __init__(self, command: str, stderr: str, *, fix: str = "") -> None:
         super().__init__(f"git {command} failed: {stderr}", fix=fix)

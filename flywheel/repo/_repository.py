@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from flywheel.errors import FlywheelError
 from flywheel.paths import BOARD, HOME
-from flywheel.repo._git import Git, GitError, outlasting_locks
+from flywheel.repo._git import Git, GitError, outlasting_locks, shown
 from flywheel.repo._objects import Objects
 from flywheel.repo._server import Server
 
@@ -33,7 +33,7 @@ class Change(NamedTuple):
 
     @property
     def path(self) -> str:
-        return self.name.decode(errors="backslashreplace")
+        return shown(self.name)
 
     @property
     def adds_repository(self) -> bool:
@@ -197,7 +197,7 @@ class Repository:
             "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", onto, commit,
             ok=(0, 1),
         )  # fmt: skip
-        tree, *paths = done.stdout.decode(errors="backslashreplace").split("\0")
+        tree, *paths = shown(done.stdout).split("\0")
         if not tree:
             raise GitError("merge-tree", done.stderr.decode(errors="replace").strip())
         conflicts = tuple(filter(None, paths))

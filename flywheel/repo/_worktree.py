@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from flywheel.repo._git import shown
 from flywheel.repo._repository import Change, Repository
 
 # What an agent's git can leave behind to trip the tree's next user.
@@ -88,7 +89,7 @@ class Worktree:
         added = await self.git.run("add", "-A", "--ignore-errors", env=snapshot.env, ok=(0, 1))
         if added.returncode:
             modified, untracked = await self.drift(snapshot)
-            snapshot.unreadable = tuple(_shown(name) for name in (*modified, *untracked))
+            snapshot.unreadable = tuple(shown(name) for name in (*modified, *untracked))
         snapshot.tree = await self.git.text("write-tree", env=snapshot.env)
         return snapshot
 
@@ -194,10 +195,6 @@ def _stamp(path: Path) -> tuple[int, int, int]:
 
 def _joined(names: Iterable[bytes]) -> bytes:
     return b"".join(name + b"\0" for name in names)
-
-
-def _shown(name: bytes) -> str:
-    return name.decode(errors="backslashreplace")
 
 
 def _remove(path: Path) -> None:

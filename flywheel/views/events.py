@@ -7,7 +7,7 @@ import msgspec
 
 from flywheel.ledger import Event
 from flywheel.protocol import readings
-from flywheel.protocol.readings import some
+from flywheel.protocol.phrases import some
 from flywheel.views.text import local_time, money, one_line, span
 
 _TELLING = (

@@ -2,7 +2,7 @@
 
 import os
 
-from flywheel.factory import logs
+from flywheel.factory import excerpts
 from flywheel.masking import Mask
 from flywheel.paths import Paths
 
@@ -16,10 +16,12 @@ class Evidence:
         self._mask = Mask()
 
     def start_of(self, name: str) -> str:
-        return logs.head(self._paths.root / name) if self._is_ours(name) else ""
+        return excerpts.head(self._paths.root / name) if self._is_ours(name) else ""
 
     def end_of(self, name: str, lines: int = 20) -> str:
-        return self._mask(logs.tail(self._paths.root / name, lines)) if self._is_ours(name) else ""
+        return (
+            self._mask(excerpts.tail(self._paths.root / name, lines)) if self._is_ours(name) else ""
+        )
 
     def _is_ours(self, name: str) -> bool:
         path = self._paths.root / name

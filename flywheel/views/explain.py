@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from flywheel.ledger import State
 from flywheel.protocol.given_up import given_up
-from flywheel.protocol.readings import some
+from flywheel.protocol.phrases import some
 from flywheel.views.story import Story, story
 from flywheel.views.text import columns, local_time, money
 

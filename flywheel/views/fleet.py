@@ -7,10 +7,10 @@ from msgspec import Struct
 
 from flywheel.errors import FlywheelError
 from flywheel.factory.operate.fleet import Root, side_ledgers
-from flywheel.ledger import SECOND, Reader
+from flywheel.ledger import SECOND, Reader, instant
 from flywheel.paths import HOME
 from flywheel.protocol.andon import Alert, andon, stale_health
-from flywheel.protocol.pauses import instant, suspension
+from flywheel.protocol.pauses import suspension
 from flywheel.views.text import columns, one_line, span
 
 _HEADS = "NAME KIND EVENTS RUNNING PASSED FINISHED ANDON STATE HEALTH LAST".split()

@@ -2,9 +2,8 @@
 
 from msgspec import Struct
 
-from flywheel.ledger import SECOND, Health, State
+from flywheel.ledger import SECOND, Health, State, instant
 from flywheel.protocol.andon import age
-from flywheel.protocol.pauses import instant
 from flywheel.views.text import clock_time, one_line
 
 

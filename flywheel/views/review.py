@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from flywheel.protocol.answers import flat
 from flywheel.protocol.findings import Finding
 from flywheel.protocol.panel import Matrix, describe
+from flywheel.protocol.phrases import flat
 from flywheel.protocol.thread import headline
 
 if TYPE_CHECKING:

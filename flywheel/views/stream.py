@@ -56,7 +56,7 @@ class Stream:
 
     def finish(self) -> Iterator[Passage]:
         """For an attempt that is over: the rest, and the start of what it wrote to stderr."""
-        from flywheel.factory.logs import head
+        from flywheel.factory.excerpts import head
 
         yield from self.read()
         yield from map(self._safe, self._narrator.close())

@@ -4,7 +4,7 @@ from textwrap import indent
 from typing import Any
 
 from flywheel.factory.wave.options import Tally
-from flywheel.protocol.readings import some
+from flywheel.protocol.phrases import some
 from flywheel.views.text import money
 
 _HARMLESS = {"no-plan": "Green, though the agent stated no plan first (no-plan)"}

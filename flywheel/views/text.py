@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from flywheel.ledger import instant
+
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -60,9 +62,9 @@ def local_time(ts: str) -> str:
 
 def clock_time(ts: str, now: int) -> str:
     """As `local_time`, but only the hour and minute if those are enough. `now` is nanoseconds."""
-    from flywheel.ledger import SECOND, parse_ts
+    from flywheel.ledger import SECOND
 
-    is_near = abs((parse_ts(ts) or 0) - now) < 20 * 3600 * SECOND
+    is_near = abs(instant(ts) - now) < 20 * 3600 * SECOND
     return local_time(ts)[11:16] if is_near else local_time(ts)
 
 

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from flywheel.protocol.owns import EVERYTHING, covers, overlap
+from flywheel.protocol.owns import EVERYTHING, covered, covers, overlap
 
 
 def owns(text: str) -> tuple[str, ...]:
@@ -101,5 +101,7 @@ def test_against_brute_force(a: list[str], b: list[str]) -> None:
     ours, theirs = ("r/" + "/".join(a),), ("r/" + "/".join(b),)
     shared = [path for path in PATHS if slow_match(a, path)]
     assert [path for path in PATHS if covers(ours, "r/" + "/".join(path))] == shared
+    everything = sorted("r/" + "/".join(path) for path in PATHS)
+    assert covered(ours, everything) == [path for path in everything if covers(ours, path)]
     if any(slow_match(b, path) for path in shared):
         assert overlap(ours, theirs)

@@ -18,7 +18,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from flywheel.protocol.readings import some
+    from flywheel.protocol.phrases import some
     from flywheel.views.diff import unit_diff
     from flywheel.views.text import visible
 

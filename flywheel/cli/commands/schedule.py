@@ -56,7 +56,7 @@ def _tick(root: Path | None, every: int, command: str) -> int:
     from flywheel.cli._notify import notify
     from flywheel.factory.operate.fleet import Root, roots
     from flywheel.factory.operate.schedule import tick
-    from flywheel.protocol.readings import some
+    from flywheel.protocol.phrases import some
 
     failed = False
     news: list[str] = []

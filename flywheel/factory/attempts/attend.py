@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from flywheel import files
 from flywheel.concurrency import task_group
 from flywheel.errors import FlywheelError, Refusal
-from flywheel.factory import logs
+from flywheel.factory import excerpts
 from flywheel.factory.attempts.git_writes import GitChanges, account_for
 from flywheel.factory.attempts.lost import mark_lost
 from flywheel.factory.attempts.manifest import Manifest, load_manifest
@@ -25,7 +25,7 @@ from flywheel.factory.trees.work import Work, checkpoint, commit_work, survey
 from flywheel.ledger import Event
 from flywheel.protocol import history as past
 from flywheel.protocol.owns import is_bookkeeping
-from flywheel.protocol.readings import some
+from flywheel.protocol.phrases import some
 from flywheel.runtime import Stop, supervise
 from flywheel.streams import Ending, Transcript
 
@@ -144,7 +144,7 @@ class _Recorder:
                 now=self._last_spoke(),
                 stopped=stop.reason,
                 note=stop.note,
-                stderr=logs.head(Path(self._manifest.job.errors)),
+                stderr=excerpts.head(Path(self._manifest.job.errors)),
                 changed=changed,
                 utc_offset=self._relay.utc_offset if self._relay else None,
             )

@@ -16,7 +16,7 @@ from flywheel.files import text_of
 from flywheel.protocol import history as past
 from flywheel.protocol.brief import has_increment
 from flywheel.protocol.owns import overlap
-from flywheel.protocol.readings import some
+from flywheel.protocol.phrases import some
 from flywheel.protocol.schedule import clash
 
 

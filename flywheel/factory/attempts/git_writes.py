@@ -17,7 +17,7 @@ from flywheel.factory.attempts import git_guard
 from flywheel.factory.context import Factory
 from flywheel.factory.trees.pool import Site
 from flywheel.protocol.owns import covers
-from flywheel.protocol.readings import some
+from flywheel.protocol.phrases import some
 
 _MOVE_HEAD = frozenset(
     "commit reset checkout switch merge rebase cherry-pick revert am pull update-ref bisect".split()

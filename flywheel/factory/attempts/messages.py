@@ -4,12 +4,13 @@ from textwrap import indent
 
 from flywheel.config import Limits
 from flywheel.factory.briefs import read_brief
-from flywheel.factory.logs import tail
+from flywheel.factory.excerpts import tail
 from flywheel.files import text_of
 from flywheel.ledger import Event, Header
 from flywheel.paths import Paths
 from flywheel.protocol.history import History, dispatches
-from flywheel.protocol.readings import CONFLICTED, NO_CHANGE, Readings, describe, some
+from flywheel.protocol.phrases import some
+from flywheel.protocol.readings import CONFLICTED, NO_CHANGE, Readings, describe
 
 _TITLE = "# TASK: correct your work"
 _LOG_LINES = 60

@@ -3,7 +3,7 @@
 import os
 
 from flywheel.errors import Refusal
-from flywheel.factory import logs
+from flywheel.factory import excerpts
 from flywheel.factory.attempts.draft import Draft
 from flywheel.factory.briefs import Checkout
 from flywheel.factory.context import Factory
@@ -53,7 +53,7 @@ async def preflight_passes(factory: Factory, draft: Draft) -> None:
             timeout=factory.config.limits.gate_timeout,
         )
         if not ran.ok:
-            said = logs.head(ran.log).partition("\n")[0]
+            said = excerpts.head(ran.log).partition("\n")[0]
             raise Refusal(
                 "preflight",
                 f"preflight `{command}` failed ({ran.outcome})" + (f": {said}" if said else ""),

@@ -17,7 +17,7 @@ from flywheel.protocol import history as past
 from flywheel.protocol.limits import Hold
 from flywheel.protocol.lost import died
 from flywheel.protocol.pauses import LIMITED
-from flywheel.protocol.readings import some
+from flywheel.protocol.phrases import some
 from flywheel.protocol.retries import has_another_chance, session_forgotten
 from flywheel.protocol.steps import left_a_first_job
 

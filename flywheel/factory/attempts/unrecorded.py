@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from flywheel import streams
 from flywheel.errors import FlywheelError
-from flywheel.factory import logs
+from flywheel.factory import excerpts
 from flywheel.factory.attempts.manifest import Supervised
 from flywheel.factory.attempts.starts import with_restarts
 from flywheel.factory.context import Factory
@@ -28,7 +28,7 @@ async def run_unrecorded(
     except FileNotFoundError as error:
         raise FlywheelError(f"cannot start the agent: {error}", fix="try again") from error
     await anyio.lowlevel.checkpoint_if_cancelled()
-    stderr = logs.head(Path(run.job.errors))
+    stderr = excerpts.head(Path(run.job.errors))
     # A reset that was stated as "in an hour" counts from then, not from a later reading.
     now = Path(run.job.output).stat().st_mtime_ns if is_adopted else time.time_ns()
     events = transcript.finish(

@@ -14,7 +14,7 @@ from flywheel.factory.audit.artifact import DAMAGED, Program, checksum_problem, 
 from flywheel.factory.context import Factory
 from flywheel.ledger import Event
 from flywheel.protocol import release_notes as claims
-from flywheel.protocol.readings import some
+from flywheel.protocol.phrases import some
 from flywheel.repo import GitError
 
 PASS, FAIL, SKIPPED, INCONCLUSIVE = "pass", "fail", "skipped", "inconclusive"

@@ -24,7 +24,7 @@ from flywheel.factory.attempts.unrecorded import run_unrecorded
 from flywheel.factory.context import Factory
 from flywheel.factory.review.reviewers import read_only
 from flywheel.ledger import Event, Tokens
-from flywheel.protocol.answers import flat
+from flywheel.protocol.phrases import flat
 from flywheel.protocol.retries import login_refused
 from flywheel.repo import REPOSITORY_VARIABLES, Git
 from flywheel.runtime import Environment

@@ -9,7 +9,8 @@ from flywheel.ledger import Event
 from flywheel.protocol import history as past
 from flywheel.protocol import rules
 from flywheel.protocol.owns import covers
-from flywheel.protocol.readings import gates_of, some
+from flywheel.protocol.phrases import some
+from flywheel.protocol.readings import gates_of
 
 
 async def attest(

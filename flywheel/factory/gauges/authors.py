@@ -10,11 +10,11 @@ from flywheel.factory.gauges.places import recorded
 from flywheel.factory.landing.integration import integration_tip
 from flywheel.factory.trees.pool import Site
 from flywheel.factory.trees.work import Work
-from flywheel.ledger import IN_FLIGHT, Reader, Unit, parse_ts
+from flywheel.ledger import IN_FLIGHT, Reader, Unit, instant
 from flywheel.paths import HOME
 from flywheel.protocol import history as past
 from flywheel.protocol.owns import covers, is_bookkeeping
-from flywheel.repo import Git
+from flywheel.repo import Git, shown
 
 _AT_WORK = (*IN_FLIGHT, "finished")
 
@@ -75,14 +75,14 @@ async def _paths_in(factory: Factory, task: str, head: str, *without: str) -> se
         "diff-tree", "--stdin", "-r", "-c", "-z", "--root", "--name-only", "--no-commit-id",
         stdin=b"\n".join(commits) + b"\n",
     )  # fmt: skip
-    return set(done.stdout.decode(errors="backslashreplace").split("\0")[:-1])
+    return set(shown(done.stdout).split("\0")[:-1])
 
 
 def _contemporaries(factory: Factory, task: str) -> list[Unit]:
     """The other units that have run and that had not landed when this one was planned."""
     state = factory.state
-    began = parse_ts(past.since(state.history(task), "planned")[0].ts) or 0
-    landings = takewhile(lambda e: (parse_ts(e.ts) or 0) > began, state.newest("landed"))
+    began = instant(past.since(state.history(task), "planned")[0].ts)
+    landings = takewhile(lambda e: instant(e.ts) > began, state.newest("landed"))
     units = (*state.open_units(), *(state.unit(event.task) for event in landings))
     return [unit for unit in units if unit and unit.id != task and unit.attempts]
 
@@ -104,7 +104,7 @@ async def sibling_changes(factory: Factory, task: str, site: Site) -> dict[str, 
     for tree, paths in by_tree.items():
         if await _common_dir(Git(tree)) == await _common_dir(site.tree.git):
             entries = await Git(tree).fields("status", "-z", "--no-renames", "-uall", "--", *paths)
-            for path in (entry[3:].decode(errors="backslashreplace") for entry in entries):
+            for path in (shown(entry[3:]) for entry in entries):
                 if not is_bookkeeping(path):
                     found[f"{tree}: {path}"] = _author_in(factory, task, tree, path)
     return found

@@ -19,8 +19,9 @@ from flywheel.factory.trees.setup import as_recorded, setup_refusal
 from flywheel.ledger import Event, Header
 from flywheel.protocol.owns import is_bookkeeping
 from flywheel.protocol.passes import INCONCLUSIVE
-from flywheel.protocol.readings import passed, some
-from flywheel.repo import Snapshot
+from flywheel.protocol.phrases import some
+from flywheel.protocol.readings import passed
+from flywheel.repo import Snapshot, shown
 
 
 @dataclass
@@ -126,7 +127,7 @@ class Bench:
             modified, self.litter = await self.site.tree.drift(self.snapshot)
             if modified and self.site.is_ours:
                 await self.site.tree.restore(modified, self.snapshot)
-        paths = (name.decode(errors="backslashreplace") for name in modified)
+        paths = (shown(name) for name in modified)
         return [path for path in paths if not self.by_others(path)]
 
 
@@ -149,9 +150,7 @@ async def open_bench(
     finally:
         if site.is_ours:
             site.tree.remove(
-                name
-                for name in bench.litter
-                if name.decode(errors="backslashreplace") not in snapshot.unreadable
+                name for name in bench.litter if shown(name) not in snapshot.unreadable
             )
 
 

@@ -10,7 +10,7 @@ from flywheel.factory.context import Factory
 from flywheel.factory.gauges.places import checkout_at, inside, recorded
 from flywheel.factory.trees.work import fingerprint
 from flywheel.ledger import Event, State, parse_ts
-from flywheel.protocol.owns import is_pattern
+from flywheel.protocol.globs import is_pattern
 
 
 async def claim_edit(

@@ -15,6 +15,7 @@ from flywheel.ledger import ChangedFile, Event
 from flywheel.protocol import history as past
 from flywheel.protocol.owns import covers, is_bookkeeping
 from flywheel.protocol.readings import NO_CHANGE
+from flywheel.repo import shown
 
 _ROW_BYTES = 1024  # about what opening a file costs
 _HEADING = re.compile(rb" {0,3}#{1,6}(\s|$)")
@@ -82,7 +83,7 @@ async def _churn(factory: Factory, work: Work, outside: set[str]) -> dict[str, s
         rows = await factory.repo.git.fields(
             "diff-tree", "-r", "-z", "--numstat", *flags, work.base, work.snapshot.tree
         )
-        counts = (row.decode(errors="backslashreplace").split("\t", 2) for row in rows)
+        counts = (shown(row).split("\t", 2) for row in rows)
         differing = {path for added, deleted, path in counts if (added, deleted) != ("0", "0")}
         labels = dict.fromkeys(edited - differing, label) | labels
     return dict(sorted(labels.items()))
@@ -103,7 +104,7 @@ async def _ignored(factory: Factory, task: str, work: Work) -> tuple[str, ...]:
     names = await work.site.tree.git.fields(
         "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--", *unseen
     )
-    return tuple(name.decode(errors="backslashreplace") for name in names)
+    return tuple(shown(name) for name in names)
 
 
 def _is_file_of(tree: Path, path: str) -> bool:

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from flywheel.factory.logs import tail
+from flywheel.factory.excerpts import tail
 
 _PIPE = re.compile(r"(?<!\|)\|(?!\|)")
 _ASSERTION = re.compile(r"\|\s*grep\s+(-\w+\s+)*-\w*q[^|]*$")

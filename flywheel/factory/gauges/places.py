@@ -16,7 +16,7 @@ from flywheel.factory.landing.moves import settled_site
 from flywheel.factory.trees.pool import Site
 from flywheel.protocol import history as past
 from flywheel.protocol.owns import is_bookkeeping
-from flywheel.protocol.readings import some
+from flywheel.protocol.phrases import some
 from flywheel.repo import Repository, Worktree
 
 

@@ -16,8 +16,8 @@ import msgspec
 from flywheel import files
 from flywheel.errors import Refusal
 from flywheel.factory.context import Factory
-from flywheel.ledger import SECOND, format_ts, parse_ts
-from flywheel.protocol.readings import some
+from flywheel.ledger import SECOND, format_ts, instant
+from flywheel.protocol.phrases import some
 
 _POLL = 0.1
 _UNTIL_LEASED = 5 * SECOND  # an attempt takes its lease just after it is dispatched
@@ -54,9 +54,7 @@ class _Lease(Holder):
 
     @property
     def is_alive(self) -> bool:
-        return self.host == os.uname().nodename and time.time_ns() <= (
-            parse_ts(self.expires_at) or 0
-        )
+        return self.host == os.uname().nodename and time.time_ns() <= instant(self.expires_at)
 
 
 class HostBusy(Exception):
@@ -176,6 +174,6 @@ def _busy(factory: Factory, task: str) -> list[str]:
     starting = (
         unit.id
         for unit in factory.state.running()
-        if unit.status == "dispatched" and (parse_ts(unit.updated_at) or 0) > just_now
+        if unit.status == "dispatched" and instant(unit.updated_at) > just_now
     )
     return sorted({*starting, *(holder.task for holder in (*gates, *agents) if holder)} - {task})

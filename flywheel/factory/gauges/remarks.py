@@ -13,7 +13,8 @@ from flywheel.ledger import Event
 from flywheel.protocol import history as past
 from flywheel.protocol.history import History
 from flywheel.protocol.passes import INCONCLUSIVE
-from flywheel.protocol.readings import describe, passed, some
+from flywheel.protocol.phrases import some
+from flywheel.protocol.readings import describe, passed
 
 _SEARCHED_BYTES = 1 << 20
 _PATH = re.compile(r"[\w@+./-]+")

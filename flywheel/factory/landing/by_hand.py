@@ -12,7 +12,7 @@ from flywheel.ledger import Event, Unit
 from flywheel.protocol import history as past
 from flywheel.protocol.landing import Landing, check_landing, landing_events
 from flywheel.protocol.owns import covers, is_bookkeeping
-from flywheel.protocol.readings import some
+from flywheel.protocol.phrases import some
 from flywheel.repo import Change
 
 _COMMIT_ID = re.compile(r"[0-9a-fA-F]{7,64}")

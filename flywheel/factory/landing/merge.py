@@ -14,9 +14,8 @@ from flywheel.factory.landing.target import Target
 from flywheel.factory.trees.work import commit_work, survey
 from flywheel.ledger import Event
 from flywheel.protocol import history as past
-from flywheel.protocol.landing import Landing, check_landing
+from flywheel.protocol.landing import Landing, check_landing, require_pass_of
 from flywheel.protocol.readings import passed
-from flywheel.protocol.rules import inspect_first
 
 
 async def land_by_merge(
@@ -74,10 +73,8 @@ async def require_inspected_tree(factory: Factory, task: str) -> None:
             f"{task} has no tree of its own to land from",
             fix=f"commit its work yourself, then: flywheel land {task} --commit SHA",
         )
-    verdict = past.last(factory.history(task), "inspected", "rebased")
     work = await survey(factory, task, await settled_site(factory, task))
-    if not verdict or verdict.tree != work.tree:
-        raise Refusal("T3", f"the tree of {task} changed after its pass", fix=inspect_first(task))
+    verdict = require_pass_of(factory.history(task), work.tree)
     await commit_work(factory, task, verdict.attempt or "passed", work)
 
 

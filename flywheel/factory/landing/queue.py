@@ -23,7 +23,8 @@ from flywheel.factory.landing.turns import Turns
 from flywheel.ledger import Event
 from flywheel.protocol.landing import Landing, check_landing, landing_events
 from flywheel.protocol.passes import INCONCLUSIVE
-from flywheel.protocol.readings import describe, passed, some
+from flywheel.protocol.phrases import some
+from flywheel.protocol.readings import describe, passed
 
 
 @dataclass(eq=False)

@@ -11,7 +11,7 @@ from flywheel.factory.trees.setup import as_recorded, setup_refusal
 from flywheel.factory.trees.work import commit_work, survey
 from flywheel.ledger import Event
 from flywheel.protocol import history as past
-from flywheel.protocol.readings import some
+from flywheel.protocol.phrases import some
 
 
 async def rebase(factory: Factory, task: str, *, onto: str = "") -> Event | None:

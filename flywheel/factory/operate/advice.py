@@ -17,7 +17,8 @@ from flywheel.protocol.findings import blocking, by_owns
 from flywheel.protocol.owns import is_bookkeeping
 from flywheel.protocol.panel import describe, lacking, required_panel, verdict_matrix
 from flywheel.protocol.pauses import LIMITED, pause, suspension
-from flywheel.protocol.readings import Readings, some
+from flywheel.protocol.phrases import some
+from flywheel.protocol.readings import Readings
 from flywheel.protocol.steps import exit_code
 
 

@@ -17,10 +17,10 @@ from flywheel.factory.operate.attendants import Attendants
 from flywheel.factory.operate.resumes import Resumption, resume_the_dead, resume_the_limited
 from flywheel.factory.operate.suspension import freeze_if_exhausted, resume_the_frozen, thaw_if_due
 from flywheel.factory.operate.upcoming import held_by_needs
-from flywheel.ledger import SECOND, Event, Health, PausedModel, format_ts
+from flywheel.ledger import SECOND, Event, Health, PausedModel, format_ts, instant
 from flywheel.protocol import history as past
 from flywheel.protocol.andon import age, andon
-from flywheel.protocol.pauses import LIMITED, instant, pauses
+from flywheel.protocol.pauses import LIMITED, pauses
 from flywheel.runtime import Environment, run_command
 
 _NOTIFY_PATIENCE = 60

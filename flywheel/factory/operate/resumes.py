@@ -14,10 +14,10 @@ from flywheel.factory.attempts.messages import to_continue, to_start_anew
 from flywheel.factory.attempts.orphans import taking_over
 from flywheel.factory.context import Factory
 from flywheel.factory.operate.attendants import Attendants
-from flywheel.ledger import SECOND, Event, Unit
+from flywheel.ledger import SECOND, Event, Unit, instant
 from flywheel.protocol import history as past
 from flywheel.protocol.lost import died
-from flywheel.protocol.pauses import LIMITED, instant, pause, suspension, wake
+from flywheel.protocol.pauses import LIMITED, pause, suspension, wake
 from flywheel.protocol.retries import session_forgotten
 
 DORMANT_AFTER = 168 * 3600.0

@@ -9,9 +9,9 @@ from flywheel.factory.attempts.orphans import stop_agent
 from flywheel.factory.context import Factory
 from flywheel.factory.operate.attendants import Attendants
 from flywheel.factory.operate.resumes import Resumption, cut_off, dormant_units, is_due, resume_all
-from flywheel.ledger import Event, format_ts
+from flywheel.ledger import Event, format_ts, instant
 from flywheel.protocol import limits
-from flywheel.protocol.pauses import LIMITED, instant, pause, suspension
+from flywheel.protocol.pauses import LIMITED, pause, suspension
 from flywheel.runtime import Stop
 
 _EXHAUSTED = "tokens-exhausted"

@@ -7,11 +7,9 @@ from msgspec import Struct
 from flywheel.factory.attempts.lost import due_loss
 from flywheel.factory.attempts.orphans import close_if_over, unwatched
 from flywheel.factory.context import Factory
-from flywheel.factory.operate.advice import reading_of
-from flywheel.ledger import Unit
+from flywheel.ledger import Unit, instant
 from flywheel.protocol import limits
-from flywheel.protocol.pauses import instant
-from flywheel.protocol.readings import Readings
+from flywheel.protocol.readings import is_green
 from flywheel.protocol.schedule import clash
 
 _GROUP = {"MARK_LOST": 0, "REQUEST_INSPECTION": 1, "BLOCK": 2, "WAIT": 2, "DISPATCH": 3, "HOLD": 4}
@@ -37,8 +35,9 @@ async def next_actions(factory: Factory) -> list[Action]:
             actions.append(Action("MARK_LOST", task, lost.attempt, lost.reason, lost.note))
     units = sorted(factory.state.open_units(), key=lambda u: (instant(u.planned_at), u.id))
     for unit in units:
-        if unit.status == "finished" and unit.planned_at and _is_green(factory, unit.id):
-            actions.append(Action("REQUEST_INSPECTION", unit.id, unit.current))
+        if unit.status == "finished" and unit.planned_at:
+            if is_green(factory.history(unit.id), factory.header(unit.id)):
+                actions.append(Action("REQUEST_INSPECTION", unit.id, unit.current))
         elif unit.status == "planned" and (held := held_by_needs(factory, unit)):
             actions.append(held)
         elif unit.status == "planned":
@@ -54,12 +53,6 @@ def held_by_needs(factory: Factory, unit: Unit) -> Action | None:
     unmet = scrapped or [n for n, status in statuses.items() if status not in ("passed", "landed")]
     kind = "BLOCK" if scrapped else "WAIT"
     return Action(kind, unit.id, reason=f"needs {', '.join(unmet)}") if unmet else None
-
-
-def _is_green(factory: Factory, task: str) -> bool:
-    history, header = factory.history(task), factory.header(task)
-    checked = reading_of(history, "")
-    return bool(checked and not Readings.of(history, header, checked.tree).shortfalls)
 
 
 def _dispatches(factory: Factory, ready: list[str], busy: list[str]) -> list[Action]:

@@ -21,7 +21,7 @@ from flywheel.factory.remote.link import CHUNK, one_try, patient_until_cancelled
 from flywheel.factory.remote.mirror import Mirror
 from flywheel.factory.remote.seats import far_job
 from flywheel.protocol.lost import HOST_LEFT
-from flywheel.protocol.readings import some
+from flywheel.protocol.phrases import some
 from flywheel.runtime import FULL_READ, Host, HostGone, Job, Status, Stop, Unreachable, decided
 
 _DEAD = Status(started=True, alive=False)

@@ -26,9 +26,9 @@ from flywheel.factory.review.subject import Subject, discard, instructions, sect
 from flywheel.factory.review.waiting import until_it_may_start, wait_out
 from flywheel.factory.trees.variables import own_tools
 from flywheel.ledger import Event, Tokens
-from flywheel.protocol.answers import BadAnswer, Report, flat, objections, read_reports
+from flywheel.protocol.answers import BadAnswer, Report, objections, read_reports
 from flywheel.protocol.pauses import LIMITED
-from flywheel.protocol.readings import some
+from flywheel.protocol.phrases import flat, some
 from flywheel.repo import REPOSITORY_VARIABLES
 from flywheel.runtime import Environment, reset
 

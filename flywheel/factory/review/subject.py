@@ -14,9 +14,10 @@ from flywheel.factory.context import Factory
 from flywheel.factory.trees.work import Work
 from flywheel.ledger import Event
 from flywheel.protocol import history as past
-from flywheel.protocol.answers import flat, is_in_a_tree
+from flywheel.protocol.answers import is_in_a_tree
 from flywheel.protocol.findings import Finding
-from flywheel.protocol.readings import Readings, describe, some
+from flywheel.protocol.phrases import flat, some
+from flywheel.protocol.readings import Readings, describe
 from flywheel.protocol.thread import headline
 from flywheel.repo import Git, Worktree
 

@@ -8,7 +8,7 @@ import anyio
 from flywheel.errors import Exit, FlywheelError
 from flywheel.factory.shipping.options import ShipOptions
 from flywheel.factory.shipping.upstream import Upstream
-from flywheel.protocol.readings import some
+from flywheel.protocol.phrases import some
 from flywheel.repo.github import Check
 
 _PRECEDENTS = 3  # merged pull requests from which the expected checks are inferred

@@ -26,9 +26,9 @@ from flywheel.factory.trees.pool import branch_of
 from flywheel.factory.trees.work import Work, commit_work, survey
 from flywheel.ledger import Event
 from flywheel.protocol import history as past
-from flywheel.protocol.landing import Landing, check_landing, landing_events
-from flywheel.protocol.readings import describe, passed, some
-from flywheel.protocol.rules import inspect_first
+from flywheel.protocol.landing import Landing, check_landing, landing_events, require_pass_of
+from flywheel.protocol.phrases import some
+from flywheel.protocol.readings import describe, passed
 from flywheel.repo import GhError
 from flywheel.repo.github import GitHub, Pull
 
@@ -109,11 +109,7 @@ class Shipment:
         await factory.repo.require_identity()
         async with visit(factory, task, self._options.workdir) as (there, site):
             work = await survey(there, task, site)
-        verdict = past.last(factory.history(task), "inspected", "rebased")
-        if not verdict or verdict.tree != work.tree:
-            raise Refusal(
-                "T3", f"the tree of {task} changed after its pass", fix=inspect_first(task)
-            )
+        require_pass_of(factory.history(task), work.tree)
         if not work.own:
             raise Refusal(
                 "land", f"{task} changed none of its files", fix="there is nothing to ship"

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from flywheel.errors import FlywheelError, Refusal
 from flywheel.factory.context import Factory
-from flywheel.factory.logs import tail
+from flywheel.factory.excerpts import tail
 from flywheel.factory.trees import borrowed, imports, submodules
 from flywheel.factory.trees.installs import (
     ENVIRONMENTS,
@@ -21,7 +21,7 @@ from flywheel.factory.trees.installs import (
 )
 from flywheel.factory.trees.pool import Site
 from flywheel.ledger import Event, Header
-from flywheel.protocol.readings import some
+from flywheel.protocol.phrases import some
 from flywheel.runtime import Environment, HostGone, Ran, Unreachable
 
 _CHANGE_SETUP = "repair it, or change it with `flywheel config set worktree.setup COMMAND`"

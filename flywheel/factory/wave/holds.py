@@ -8,7 +8,8 @@ from flywheel.factory.context import Factory
 from flywheel.ledger import Header
 from flywheel.protocol import history as past
 from flywheel.protocol import owns
-from flywheel.protocol.readings import Readings, some
+from flywheel.protocol.phrases import some
+from flywheel.protocol.readings import is_green
 from flywheel.protocol.steps import End
 
 
@@ -40,7 +41,7 @@ async def _uncommitted(factory: Factory) -> list[str]:
         "--ignore-submodules=untracked",
     )
     paths = (os.fsdecode(entry[3:]) for entry in entries)
-    return [path for path in paths if not owns.is_bookkeeping(path)]
+    return sorted(path for path in paths if not owns.is_bookkeeping(path))
 
 
 def _edits_in_the_way(factory: Factory, task: str, header: Header, dirty: list[str]) -> End | None:
@@ -48,7 +49,7 @@ def _edits_in_the_way(factory: Factory, task: str, header: Header, dirty: list[s
     if owns.is_everything(header.owns):
         return None  # which says nothing about the files that it will change
     todo = past.list_to_spare(factory.history(task), header.owns)
-    if not (paths := [path for path in dirty if path != todo and owns.covers(header.owns, path)]):
+    if not (paths := [path for path in owns.covered(header.owns, dirty) if path != todo]):
         return None
     return End(
         Exit.REFUSED,
@@ -74,6 +75,4 @@ def _is_far_enough(factory: Factory, task: str, land: bool) -> bool:
         return unit is not None
     if land or unit.status not in ("finished", "passed"):
         return False
-    history = factory.history(task)
-    checked = past.last(history, "owns_checked")
-    return bool(checked and not Readings.of(history, factory.header(task), checked.tree).shortfalls)
+    return is_green(factory.history(task), factory.header(task))

@@ -6,9 +6,9 @@ from pathlib import Path
 from flywheel.errors import Refusal
 from flywheel.factory.attempts.checks import require_agent
 from flywheel.factory.context import Factory
+from flywheel.factory.excerpts import tail
 from flywheel.factory.landing.queue import MergeQueue
 from flywheel.factory.landing.trial import landing_lock
-from flywheel.factory.logs import tail
 from flywheel.factory.trees.borrowed import worth_carrying
 from flywheel.factory.trees.setup import setup_refusal
 from flywheel.factory.wave.options import Options

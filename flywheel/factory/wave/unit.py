@@ -31,7 +31,7 @@ from flywheel.ledger import Event
 from flywheel.protocol import history as past
 from flywheel.protocol import steps
 from flywheel.protocol.limits import Hold
-from flywheel.protocol.readings import some
+from flywheel.protocol.phrases import some
 from flywheel.protocol.retries import login_refused
 from flywheel.protocol.review_steps import CAUSE as FOR_REVIEW
 from flywheel.protocol.schedule import in_need_order

@@ -8,11 +8,10 @@ from typing import Any, NamedTuple
 
 from rich.text import Text
 
-from flywheel.ledger import SECOND
+from flywheel.ledger import SECOND, instant
 from flywheel.protocol.groups import Group
 from flywheel.protocol.panel import cells
-from flywheel.protocol.pauses import instant
-from flywheel.protocol.readings import some
+from flywheel.protocol.phrases import some
 from flywheel.views.board import STAGES, Board, Call, Paused, Row
 from flywheel.views.text import clock_time, money, one_line, span
 

@@ -6,10 +6,9 @@ from contextlib import suppress
 from flywheel import config
 from flywheel.errors import FlywheelError
 from flywheel.factory.facts import Facts
-from flywheel.ledger import SECOND, Reader, State
+from flywheel.ledger import SECOND, Reader, State, instant
 from flywheel.masking import Mask
 from flywheel.paths import Paths
-from flywheel.protocol.pauses import instant
 from flywheel.views.board import Surveyor
 from flywheel.views.text import printable
 

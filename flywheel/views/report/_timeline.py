@@ -9,10 +9,10 @@ from datetime import datetime
 from heapq import heappop, heappush
 from typing import NamedTuple
 
-from flywheel.ledger import SECOND, Event, is_sent_back, parse_ts
+from flywheel.ledger import SECOND, Event, instant, is_sent_back, parse_ts
 from flywheel.protocol import readings
 from flywheel.protocol.history import History
-from flywheel.protocol.pauses import LIMITED, MOST_MARGIN, instant
+from flywheel.protocol.pauses import LIMITED, MOST_MARGIN
 
 _STEPS = (1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400)
 _TICKS = 8

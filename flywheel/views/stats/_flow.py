@@ -6,9 +6,9 @@ from statistics import median
 
 from msgspec import Struct
 
-from flywheel.ledger import SECOND, State
+from flywheel.ledger import SECOND, State, instant
 from flywheel.protocol.history import History
-from flywheel.protocol.pauses import LIMITED, instant
+from flywheel.protocol.pauses import LIMITED
 from flywheel.protocol.readings import passed
 
 _DAY = 86400 * SECOND
