@@ -42,6 +42,11 @@ def test_an_attempt_in_flight_runs_until_now_and_a_limit_only_until_its_reset(pr
     assert timeline(project, limited, 9999)[-1] == ("limit", 100, 260)
 
 
+def test_a_lost_attempt_ends_where_it_was_last_heard_of(project):
+    life = Life("a").start().add("worker_plan", 8).add("lost", 999_999, attempt="r1")
+    assert timeline(project, life, 9_999_999) == [("broken", 1, 10)]
+
+
 def test_a_quiet_week_takes_little_of_the_axis():
     hour = 3600 * SECOND
     axis = Axis([Span("running", 0, hour, ""), Span("running", 168 * hour, 169 * hour, "")])

@@ -35,6 +35,7 @@ def spans(history: History, now: int) -> list[Span]:
     flying: dict[str, Event] = {}
     limited: Event | None = None
     passed: Event | None = None
+    heard = 0  # an attempt with no finish ends here, as its loss may be noticed only days later
     for event in history:
         if (at := parse_ts(event.ts)) is None:
             continue
@@ -47,12 +48,14 @@ def spans(history: History, now: int) -> list[Span]:
         match event.kind:
             case "dispatched":
                 found += [_limit(limited, at)] if limited else []
-                found += (_attempt(sent, at, "lost") for sent in flying.values())
+                found += (_attempt(sent, heard, "lost") for sent in flying.values())
                 flying, limited = {event.attempt: event}, None
             case "finished" | "lost" if flying and event.attempt in ("", *flying):
-                reason = "lost" if event.kind == "lost" else event.reason
-                found.append(_attempt(flying.popitem()[1], at, reason))
+                end, reason = (heard, "lost") if event.kind == "lost" else (at, event.reason)
+                found.append(_attempt(flying.popitem()[1], end, reason))
                 limited = event if reason == LIMITED else None
+            case "started" | "worker_plan" | "no-plan" | "off-course" | "signal" | "report":
+                heard = at
             case "validated":
                 kind = "gates" if readings.passed(event) else "red"
                 label = f"gate {event.gate}: {readings.describe(event)}"
@@ -60,7 +63,7 @@ def spans(history: History, now: int) -> list[Span]:
             case "inspected" if event.verdict == "pass":
                 passed = event
             case "withdrawn" | "blocked" | "planned" | "landed":
-                found += (_attempt(sent, at, event.kind) for sent in flying.values())
+                found += (_attempt(sent, heard, event.kind) for sent in flying.values())
                 flying = {}
     found += (_attempt(sent, now, "running")._replace(is_open=True) for sent in flying.values())
     found += [_limit(limited, now)._replace(is_open=True)] if limited else []
