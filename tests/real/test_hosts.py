@@ -78,3 +78,28 @@ def test_a_killed_worker_and_a_killed_lead_cost_only_the_workers_attempt(project
     assert [project.git("show", f"main:{task}.txt") for task in "ab"] == ["once"] * 2
     assert len(project.agent.calls()) == len(project.events("dispatched")) == 3
     project.verify()
+
+
+def test_setup_state_the_guard_and_a_stop_work_on_a_dask_worker(project, cluster):
+    cluster.add_worker("one")
+    project.write({"data/big": "1", "local.env": "KEY=1"})
+    project.configure(hosts=[cluster.entry], worktree={"setup": "pwd >ready"})
+    guarded = {"shell": "git add -A || echo refused >a.txt"}
+    gate = 'grep refused a.txt && test -f data/big -a -f local.env -a "$(cat ready)" = "$PWD"'
+    turns = [guarded, {"wait_for": project.scratch / "never"}], [{"say": "Done."}]
+    project.unit("a", *turns, header="needs-state: data/ (link), local.env (copy)", gate=gate)
+    lead = project.spawn("run", "--all", "--land")
+    eventually(lambda: list(cluster.home("one").glob("flywheel/*/trees/1/a.txt")))
+    lead.kill()
+    lead.wait()
+    project.run("suspend", "--stop", "--session", "lead")
+    (finished,) = project.events("finished")
+    assert finished.reason == "suspended" and "a.txt" in project.files(finished.checkpoint)
+
+    project.run("resume", "--session", "lead")
+    project.run("run", "--all", "--land")
+    assert {event.host for event in project.events("validated", "a")} == {"pool/one"}
+    assert len({(call.session, call.cwd) for call in project.agent.calls()}) == 1
+    assert project.files() == ["README.md", "a.txt"]
+    assert not list(cluster.home("one").glob("flywheel/*/trees/*"))
+    project.verify()

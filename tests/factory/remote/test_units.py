@@ -192,3 +192,15 @@ def test_a_dry_run_checks_each_host_and_an_unfit_one_gets_no_unit(project, hosts
     assert not project.events("dispatched")
     project.run(*LAND)
     assert project.events("dispatched")[0].host == "far"
+
+
+def test_an_old_git_a_full_disk_and_a_wrong_clock_are_each_named(project, far, monkeypatch):
+    tools = project.scratch / "bin"
+    project.write({tools / "git": "#!/bin/sh\necho git version 2.30.9"})
+    project.write({tools / "date": f"#!/bin/sh\necho {int(time.time()) - 3600}"})
+    for tool in tools.iterdir():
+        tool.chmod(0o755)
+    monkeypatch.setattr(link, "_library", lambda old=link._library: f"PATH={tools}:$PATH\n{old()}")
+    project.configure(limits={"min_free_bytes": 1 << 60})
+    told = str(project.run("doctor", "--json", code=1).json["checks"][-1])
+    assert "needs git 2.31" in told and "MiB free" in told and "s behind" in told
