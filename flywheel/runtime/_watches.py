@@ -18,10 +18,11 @@ class Pace(NamedTuple):
     fastest: float
     slowest: float
     share: float
+    fastest_for_output: float = 0  # as each line of an agent's starts its quiet anew
 
-    def next_look(self, now: float, *, quiet: float) -> float:
+    def next_look(self, now: float, *, quiet: float, for_output: bool = False) -> float:
         """Powers of two, on a common grid, so that many quiet jobs share one look."""
-        interval = self.fastest
+        interval = max(self.fastest, self.fastest_for_output if for_output else 0)
         while interval < quiet * self.share and interval < self.slowest:
             interval *= 2
         return (now // interval + 1) * interval
@@ -65,7 +66,9 @@ class Watches:
                 await self._added.wait()
 
     def _plan(self, watch: Watch, now: float) -> None:
-        watch.due = self._pace.next_look(now, quiet=now - watch.since)
+        watch.due = self._pace.next_look(
+            now, quiet=now - watch.since, for_output=watch.offset is not None
+        )
         self._due.setdefault(watch.due, set()).add(watch)
 
     def _take(self, *, until: float) -> list[Watch]:

@@ -16,7 +16,7 @@ from flywheel.runtime._watches import Pace, Watch, Watches
 from flywheel.runtime.ssh._link import Link
 
 _CHUNK = 1 << 20
-_PACE = Pace(fastest=1 / 64, slowest=2, share=1 / 8)
+_PACE = Pace(fastest=1 / 64, slowest=2, share=1 / 8, fastest_for_output=1 / 4)
 _SHELL_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _SIZE = re.compile(r"^ *(\d+) (.*)$", re.MULTILINE)
 
