@@ -132,6 +132,25 @@ async def test_a_script_whose_input_or_text_was_cut_short_does_not_run(server):
             assert (await host.run("sleep 0.2; ls")).output == b""
 
 
+async def test_calls_that_meet_a_cut_print_nothing(server, host, monkeypatch, caplog):
+    await host.run("")
+    create_session = asyncssh.SSHClientConnection.create_session
+
+    def cut_first(connection, *args, **options):
+        server.relay.cut()
+        return create_session(connection, *args, **options)
+
+    async def call():
+        with pytest.raises(Unreachable):
+            await host.run("sleep 0.1")
+
+    monkeypatch.setattr(asyncssh.SSHClientConnection, "create_session", cut_first)
+    async with anyio.create_task_group() as calls:
+        for _ in range(12):
+            calls.start_soon(call)
+    assert not caplog.records
+
+
 async def test_any_bytes_travel_and_no_script_disturbs_the_next(host):
     data = b"-%s\\" + bytes(range(256))
     assert await host.run("cat; printf '\\377' >&2", data) == (0, data, b"\xff")

@@ -1,6 +1,7 @@
 """A pool of far shells. asyncssh needs asyncio, so the pool lives in a thread with its own loop."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import TypeVar
@@ -38,6 +39,7 @@ class Link:
 
 @asynccontextmanager
 async def open_link(address: Address) -> AsyncIterator[Link]:
+    logging.getLogger("asyncio").addFilter(_is_news)
     async with open_portal() as portal:
         pool = _Pool(address)
         try:
@@ -45,6 +47,11 @@ async def open_link(address: Address) -> AsyncIterator[Link]:
         finally:
             with anyio.CancelScope(shield=True):
                 await portal.call(pool.close)
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """asyncio prints a line for each write to a broken connection, whose calls raise anyway."""
+    return record.msg != "socket.send() raised exception."
 
 
 class _Pool:
