@@ -3,8 +3,6 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from flywheel.ledger import instant
-
 _ESCAPE_SEQUENCE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -62,7 +60,7 @@ def local_time(ts: str) -> str:
 
 def clock_time(ts: str, now: int) -> str:
     """As `local_time`, but only the hour and minute if those are enough. `now` is nanoseconds."""
-    from flywheel.ledger import SECOND
+    from flywheel.ledger import SECOND, instant  # late, as `--help` imports this module
 
     is_near = abs(instant(ts) - now) < 20 * 3600 * SECOND
     return local_time(ts)[11:16] if is_near else local_time(ts)
