@@ -1,6 +1,7 @@
 """A repository's objects and refs. Nothing here touches a working tree."""
 
 import os
+import re
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -11,6 +12,8 @@ from flywheel.paths import BOARD, HOME
 from flywheel.repo._git import Git, GitError, outlasting_locks, shown
 from flywheel.repo._objects import Objects
 from flywheel.repo._server import Server
+
+_OLDEST_GIT = (2, 38)  # the first with `merge-tree --write-tree`
 
 
 class _Signatory(NamedTuple):
@@ -98,6 +101,16 @@ class Repository:
                 f"{self.root} is not in a usable git repository ({error.stderr})",
                 fix="go to your project's checkout, or run `git init` and make a first commit",
             ) from error
+
+    async def require_recent_git(self) -> str:
+        """Git's version; a clear error if it is too old to land anything."""
+        version = (await self.git.text("version")).removeprefix("git version ")
+        if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:
+            raise FlywheelError(
+                f"git {version} ({self.git.program}) is too old",
+                fix="install git {}.{} or later, and put it first on PATH".format(*_OLDEST_GIT),
+            )
+        return version
 
     async def require_identity(self) -> None:
         try:
@@ -193,10 +206,14 @@ class Repository:
         # merge-tree finds its own base before git 2.40, so give it two children of ours.
         onto = await self.commit(ours, base, "target")
         commit = await self.commit(theirs, base, "unit")
-        done = await self.git.run(
-            "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", onto, commit,
-            ok=(0, 1),
-        )  # fmt: skip
+        try:
+            done = await self.git.run(
+                "merge-tree", "--write-tree", "--name-only", "--no-messages", "-z", onto, commit,
+                ok=(0, 1),
+            )  # fmt: skip
+        except GitError:
+            await self.require_recent_git()
+            raise
         tree, *paths = shown(done.stdout).split("\0")
         if not tree:
             raise GitError("merge-tree", done.stderr.decode(errors="replace").strip())

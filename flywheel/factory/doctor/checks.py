@@ -1,6 +1,5 @@
 """What can be checked at no cost. A check is a function in `CHECKS`."""
 
-import re
 from collections.abc import AsyncIterator, Callable
 from typing import Literal
 
@@ -11,8 +10,6 @@ from flywheel.errors import FlywheelError
 from flywheel.factory.context import Factory
 from flywheel.factory.landing.integration import integration_tip, no_integration_branch
 from flywheel.ledger import log_files
-
-_OLDEST_GIT = (2, 38)
 
 
 class Check(Struct, frozen=True):
@@ -27,9 +24,7 @@ class Check(Struct, frozen=True):
 
 
 async def git(factory: Factory) -> AsyncIterator[Check]:
-    version = (await factory.repo.git.text("version")).removeprefix("git version ")
-    if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST_GIT:
-        raise FlywheelError(f"{version} is too old", fix="install git 2.38 or later")
+    version = await factory.repo.require_recent_git()
     await factory.repo.require_commit()
     await factory.repo.require_identity()
     yield Check("git", "ok", version)

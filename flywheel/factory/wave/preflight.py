@@ -19,6 +19,7 @@ _MOST_OFFERED = 20
 
 
 async def check_tools(factory: Factory, options: Options) -> None:
+    await factory.repo.require_recent_git()
     require_agent(factory, factory.config.worker(options.worker), is_here=False)
     if (review := options.policy(factory.config).review).required:
         from flywheel.factory.review.reviewers import reviewer_for
