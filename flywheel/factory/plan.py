@@ -106,7 +106,7 @@ async def lint_problems(factory: Factory, briefs: Sequence[Brief]) -> list[str]:
             if finding.problem and finding.code not in ONLY_WARN_AT_PLAN:
                 places.setdefault(f"{message}; {finding.fix}", []).append(brief.place)
             elif finding.code not in QUIET_AT_PLAN:
-                factory.warn(f"{brief.place}: {message}")
+                factory.warn(f"{brief.place}: {message}; {finding.fix}")
     return [f"{some(where)}: {problem}" for problem, where in places.items()]
 
 

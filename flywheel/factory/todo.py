@@ -34,10 +34,9 @@ async def plan_list(factory: Factory, path: Path, *, goal: str = "") -> Planned:
                 yield need
 
     briefs, unchanged = [], []
-    gates = factory.config.review.group_gates
     for task, item in items.items():
         file = factory.paths.briefs / f"{task}.md"
-        text = todo.brief_for(item, source=source, needs=list(needs_of(item)), gates=gates)
+        text = todo.brief_for(item, source=source, needs=list(needs_of(item)))
         brief = Brief(task, file, text.encode(), f"{source}:{item.line}", source, item.digest)
         if _is_due(factory, brief):
             briefs.append(brief)

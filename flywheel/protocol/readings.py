@@ -9,6 +9,13 @@ from flywheel.protocol.phrases import some
 NO_CHANGE = "no-change"  # the reason on an owns check that found none of the unit's own work
 # What stands before a path in `outside` when a merge, not the owns, keeps it from landing.
 MARKERS_LEFT, UNRESOLVED = CONFLICTED = ("conflict markers left in ", "unresolved conflict in ")
+# The protocol's words before the strays of a unit that has its own tree.
+LEFT_OUT = "left uncommitted by the attempt commit: "
+
+
+def outside(check: Event) -> tuple[str, ...]:
+    """What an owns check found outside, as it is told to people and agents."""
+    return tuple(entry.removeprefix(LEFT_OUT) for entry in check.outside)
 
 
 def gates_of(header: Header, *, live: bool = True) -> dict[str, str]:
@@ -73,5 +80,5 @@ class Readings:
         if not self.owns:
             problems.append("the owns check has no reading")
         elif self.owns.outside:
-            problems.append(f"outside its owns: {some(self.owns.outside)}")
+            problems.append(f"outside its owns: {some(outside(self.owns))}")
         return problems

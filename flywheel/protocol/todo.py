@@ -99,13 +99,12 @@ def id_for(title: str) -> str:
     return f"{slug or 'item'}-{hashlib.sha256(' '.join(words).encode()).hexdigest()[:6]}"
 
 
-def brief_for(item: Item, *, source: str, needs: Sequence[str], gates: Sequence[str]) -> str:
-    """`gates` are the project's, which check an item that names none."""
+def brief_for(item: Item, *, source: str, needs: Sequence[str]) -> str:
     keys = [key for key in item.keys if not key.startswith(("id:", "needs:"))]
     if not any(key.startswith("owns:") for key in keys):
         keys.insert(0, "owns: **")
     header = "\n".join((*keys, f"needs: {', '.join(needs) or 'none'}"))
-    checks = brief.parse_header(header.encode()).gates or gates
+    checks = "\n".join(f"    {gate}" for gate in brief.parse_header(header.encode()).gates)
     under = f' (under "{item.section}")' if item.section else ""
     parts = (
         header,
@@ -114,8 +113,7 @@ def brief_for(item: Item, *, source: str, needs: Sequence[str], gates: Sequence[
         f"This is one item of the list {source}{under}. Others are doing the rest of it right"
         " now, so do only this one, and do not tick it off.",
         "## Checks",
-        "Run these before you finish:",
-        "\n".join(f"    {command}" for command in checks),
+        f"Run these before you finish:\n\n{checks}" if checks else "The project's gates must pass.",
     )
     return "\n\n".join(filter(None, parts)) + "\n"
 

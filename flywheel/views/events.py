@@ -80,7 +80,7 @@ def _clauses(event: Event) -> Iterator[str]:
             yield event.path and f"see {event.path}"
             return
         case "owns_checked" if event.outside:
-            yield f"outside its owns: {some(event.outside)}"
+            yield f"outside its owns: {some(readings.outside(event))}"
         case "owns_checked":
             yield event.reason or "within its owns"
         case "inspected" | "reviewed" | "group_reviewed" | "audited":

@@ -12,6 +12,7 @@ from flywheel.protocol import history as past
 from flywheel.protocol import readings
 from flywheel.protocol.findings import findings
 from flywheel.protocol.history import History
+from flywheel.protocol.phrases import some
 from flywheel.views.events import describe
 from flywheel.views.review import findings_document
 
@@ -82,7 +83,9 @@ class Story(Struct, kw_only=True):
 def require_task(state: State, task: str) -> History:
     is_a_topic = task.startswith(("@", "="))  # under which the state files a kind or a model
     if is_a_topic or not (history := state.history(task)):
-        raise FlywheelError(f"the ledger has no task {task!r}", fix="see `flywheel status`")
+        alike = [unit.id for unit in state.units() if task.lower() in unit.id.lower()]
+        fix = f"did you mean {some(alike)}?" if alike else "see `flywheel status`"
+        raise FlywheelError(f"the ledger has no task {task!r}", fix=fix)
     return history
 
 
@@ -152,7 +155,7 @@ def _add(attempt: Attempt, event: Event) -> None:
         case "signal":
             attempt.signals.append(event.signal)
         case "owns_checked":
-            attempt.outside = event.outside
+            attempt.outside = readings.outside(event)
         case "validated":
             attempt.readings.append(_reading(event))
         case "rebased" if is_sent_back(event):

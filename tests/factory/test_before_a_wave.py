@@ -1,5 +1,7 @@
 import itertools
+import os
 import random
+import shutil
 
 import pytest
 
@@ -33,6 +35,31 @@ def test_a_dry_run_makes_the_checks_of_a_wave(project):
     assert "rule red-base" in project.run("run", "a", "--dry-run", code=6).err
     project.configure(workers=[project.agent.worker(command=["no-such-agent"])])
     assert "not on PATH" in project.run("run", "a", "--dry-run", code=1).err
+
+
+def test_a_git_that_could_land_nothing_is_refused_before_an_agent_starts(project, monkeypatch):
+    project.unit("a")
+    old = project.scratch / "old/git"
+    says = "echo git version 2.37.1 '(Apple Git-137.1)'"
+    script = f'case "$*" in *" version") {says} ;; *) exec {shutil.which("git")} "$@" ;; esac'
+    project.write({old: f"#!/bin/sh\n{script}\n"})
+    old.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{old.parent}:{os.environ['PATH']}")
+    refusal = project.run("run", "--all", "--land", code=1).err
+    assert f"2.37.1 (Apple Git-137.1) ({old}) is too old" in refusal and "git 2.38" in refusal
+    assert not project.agent.calls()
+
+
+def test_an_agent_is_told_the_project_gates_of_today_unless_its_brief_has_its_own(project):
+    project.configure(review={"group_gates": ["echo outdated"]})
+    project.write({"TODO.md": "- [ ] Listed\n- [ ] Gated\n  gate: echo own\n"})
+    project.run("plan", "--list", "TODO.md")
+    project.configure(review={"group_gates": ["echo present"]})
+    for task in ("listed", "gated"):
+        project.run("run", task)
+    listed, gated = (call.prompt for call in project.agent.calls())
+    assert "echo present" in listed and "outdated" not in listed
+    assert "echo own" in gated and "echo present" not in gated
 
 
 @pytest.mark.parametrize("dirty", ["src/old.py", "src/a new one.py"])

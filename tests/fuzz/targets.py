@@ -90,7 +90,7 @@ def check_todo(data):
     """Each item has a usable id, and no prose of an item becomes a gate."""
     for item in todo.parse(files.text_of(data)).items:
         assert ledger.is_id(todo.id_for(item.title)) and item.digest
-        text = todo.brief_for(item, source="TODO.md", needs=item.needs, gates=["true"])
+        text = todo.brief_for(item, source="TODO.md", needs=item.needs)
         written = [key for key in item.keys if key.startswith("gate")]
         assert written or not brief.parse_header(text.encode()).gates
 

@@ -37,6 +37,7 @@ def test_a_corrected_unit_can_be_read_from_start_to_end(project):
     for command in ("explain", "logs", "diff"):
         assert "no task 'b'" in project.run(command, "b", code=1).err
         assert "no task" in project.run(command, "@landed", code=1).err
+    assert "did you mean a?" in project.run("diff", "A", code=1).err
 
 
 def test_logs_follow_a_running_agent_into_its_correction(project):

@@ -14,12 +14,14 @@ from flywheel.factory.attempts.checks import money_left, program_of
 from flywheel.factory.attempts.draft import Draft, Request
 from flywheel.factory.attempts.git_guard import guarded
 from flywheel.factory.attempts.git_writes import GitState
+from flywheel.factory.attempts.messages import on_project_gates
 from flywheel.factory.attempts.sessions import carried_plan, spent_by
 from flywheel.factory.context import Factory
 from flywheel.factory.trees.environment import environment
 from flywheel.factory.trees.pool import Site
 from flywheel.factory.trees.variables import pip_fence
 from flywheel.paths import Paths
+from flywheel.protocol.brief import parse_header
 from flywheel.runtime import Environment, Job, Limits
 
 
@@ -73,6 +75,8 @@ async def write_manifest(
         budget_usd=budget,
     )
     lead = streams.lead_message(resume=bool(draft.session), increment=draft.request.increment)
+    if not (draft.session or parse_header(draft.prompt).gates):
+        lead = on_project_gates(draft.header.gates) + lead
     tools = environment(factory, site, draft.task, base)
     prompt, away = f"{lead}\n".encode() + draft.prompt, None
     if mirror := site.mirror:

@@ -1,5 +1,6 @@
-"""What flywheel tells an agent when it sends a unit back."""
+"""What flywheel tells an agent beside its brief, and when it sends a unit back."""
 
+from collections.abc import Sequence
 from textwrap import indent
 
 from flywheel.config import Limits
@@ -10,7 +11,7 @@ from flywheel.ledger import Event, Header
 from flywheel.paths import Paths
 from flywheel.protocol.history import History, dispatches
 from flywheel.protocol.phrases import some
-from flywheel.protocol.readings import CONFLICTED, NO_CHANGE, Readings, describe
+from flywheel.protocol.readings import CONFLICTED, NO_CHANGE, Readings, describe, outside
 
 _TITLE = "# TASK: correct your work"
 _LOG_LINES = 60
@@ -40,6 +41,12 @@ def to_start_anew(paths: Paths, history: History) -> str:
     )
 
 
+def on_project_gates(gates: Sequence[str]) -> str:
+    """For a brief that names no gate. They are told at dispatch, as the config may have changed."""
+    checks = _quoted("\n".join(gates))
+    return f"The project's gates will check your work. Run them before you finish:\n\n{checks}\n\n"
+
+
 def to_fix(paths: Paths, header: Header, readings: Readings) -> str:
     parts = [_failure(paths, reading) for reading in readings.failed]
     if owns := readings.owns:
@@ -47,7 +54,7 @@ def to_fix(paths: Paths, header: Header, readings: Readings) -> str:
             parts.append("You changed none of the files that you own, so the task is not done.")
         if conflicted := [path for path in owns.outside if path.startswith(CONFLICTED)]:
             parts.append(_to_resolve(conflicted))
-        if strays := [path for path in owns.outside if not path.startswith(CONFLICTED)]:
+        if strays := [path for path in outside(owns) if not path.startswith(CONFLICTED)]:
             parts.append(
                 "These changes cannot land. Put each file back as it was (`git show HEAD:PATH`"
                 f" prints it), or delete it if it is new:\n\n{_quoted(some(strays, 50))}"

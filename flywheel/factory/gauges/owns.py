@@ -14,7 +14,7 @@ from flywheel.factory.trees.work import Work
 from flywheel.ledger import ChangedFile, Event
 from flywheel.protocol import history as past
 from flywheel.protocol.owns import covers, is_bookkeeping
-from flywheel.protocol.readings import NO_CHANGE
+from flywheel.protocol.readings import LEFT_OUT, NO_CHANGE
 from flywheel.repo import shown
 
 _ROW_BYTES = 1024  # about what opening a file costs
@@ -40,7 +40,7 @@ async def check_owns(factory: Factory, work: Work, template: Event) -> Event:
     outside = sorted(path for path, author in found.items() if not author)
     churn = await _churn(factory, work, {*outside, *left_out})
     if left_out:
-        outside.append(f"left uncommitted by the attempt commit: {', '.join(left_out)}")
+        outside.append(LEFT_OUT + ", ".join(left_out))
     return replace(
         template,
         kind="owns_checked",

@@ -14,7 +14,7 @@ from flywheel.protocol import history as past
 from flywheel.protocol.history import History
 from flywheel.protocol.passes import INCONCLUSIVE
 from flywheel.protocol.phrases import some
-from flywheel.protocol.readings import describe, passed
+from flywheel.protocol.readings import describe, outside, passed
 
 _SEARCHED_BYTES = 1 << 20
 _PATH = re.compile(r"[\w@+./-]+")
@@ -70,8 +70,8 @@ def on_owns(check: Event) -> Iterator[str]:
     if check.ignored:
         yield f"owns: git ignores {some(check.ignored)}, which will not land"
     churn = check.churn or {}
-    outside = [f"{path} ({churn[path]})" if path in churn else path for path in check.outside]
-    yield f"owns: outside {some(outside)}" if outside else "owns: ok"
+    paths = [f"{path} ({churn[path]})" if path in churn else path for path in outside(check)]
+    yield f"owns: outside {some(paths)}" if paths else "owns: ok"
 
 
 async def base_drift(factory: Factory, task: str, work: Work) -> str:

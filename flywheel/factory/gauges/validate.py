@@ -64,6 +64,8 @@ async def validate(
             drift = await remarks.base_drift(there, task, work)
             if note := str(await stacked(there, task) or ""):
                 factory.warn(f"{task}: {note}")
+            for remark in remarks.on_attempt(factory.history(task)):
+                factory.say(f"{task} {remark}")
             return await _measure(there, task, work, gates, note=note, drift=drift)
 
 
@@ -131,7 +133,6 @@ async def _read(
     # The owns check comes last, and so marks a set of readings as whole.
     owns = await check_owns(factory, work, replace(await at_present(template), note=note))
     await factory.record(*filter(None, taken.values()), owns)
-    say(remarks.on_attempt(factory.history(task)))
     say([f"base drift: {drift}"] if drift else [])
     say(remarks.on_owns(owns))
     return Validation(work.tree, taken, owns, drift)

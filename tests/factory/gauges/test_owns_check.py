@@ -83,6 +83,7 @@ def test_what_the_attempt_commit_left_out_fails_whoever_claims_it(project):
     claim(project, "stray.txt", "--worktree", project.tree("a"))
     left_out = "left uncommitted by the attempt commit: stray.txt"
     assert check(project, code=5).outside == (left_out,)
+    assert "outside its owns: stray.txt" in project.run("explain", "a").out
     (project.tree("a") / "stray.txt").unlink()
     check(project)
 
