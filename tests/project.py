@@ -31,6 +31,13 @@ def write(path, content="x\n"):
     return {"write": path, "content": content}
 
 
+def runs(pid):
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
 def eventually(condition, patience=120):
     """Wait for another process to get somewhere. `patience` only keeps a failure from hanging."""
     deadline = time.monotonic() + patience

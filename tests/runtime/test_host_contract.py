@@ -10,6 +10,7 @@ import pytest
 
 from flywheel.concurrency import background
 from flywheel.runtime import FULL_READ, MARK, Environment, Job, LocalHost
+from tests.project import runs
 from tests.sshd import openssh
 
 pytestmark = pytest.mark.anyio
@@ -81,13 +82,6 @@ def job(folder, script, *, name="job", environment=None, **fields):
         errors=f"{stem}.err",
         **fields,
     )
-
-
-def runs(pid):
-    try:
-        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 async def output_of(host, job):

@@ -1,9 +1,9 @@
 import anyio
-import psutil
 import pytest
 
 from flywheel.concurrency import background
 from flywheel.runtime import Claims, Environment, Job, LocalHost, run_command
+from tests.project import runs
 
 pytestmark = pytest.mark.anyio
 
@@ -26,10 +26,6 @@ def job(folder, script):
         output=out,
         errors=out,
     )
-
-
-def runs(pid):
-    return psutil.pid_exists(pid) and psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
 
 
 async def test_a_job_starts_once_and_any_host_can_read_its_end(host, tmp_path):

@@ -8,7 +8,7 @@ from itertools import chain, cycle
 import pytest
 
 from flywheel.factory.remote import link
-from tests.project import eventually, write
+from tests.project import eventually, runs, write
 
 LAND = ("run", "--all", "--land")
 
@@ -59,7 +59,7 @@ def test_a_host_that_stays_away_gives_up_its_unit_and_its_late_agent_is_ended(pr
     project.unit("b")
     project.run(*LAND)
     assert not far.trees
-    eventually(lambda: not os.path.exists(f"/proc/{late.pid}/cwd"))
+    eventually(lambda: not runs(late.pid))
     project.verify()
 
 
