@@ -5,7 +5,7 @@ from bisect import insort
 from collections.abc import Callable, Iterable
 
 from flywheel.streams._attempt import Context
-from flywheel.streams._bounds import one_line, remember
+from flywheel.streams._bounds import clipped_line, remember
 from flywheel.streams._denials import attribute
 from flywheel.streams._observations import Call, JobEnded, JobStarted
 
@@ -103,7 +103,7 @@ class Activity:
             denial = f"{call.tool}: {attribute(self._mask(call.target), self._patterns)}"
         else:
             denial = self._mask(f"{call.tool or 'a tool'} {self._locate(call.target)}")
-        denial = one_line(denial)
+        denial = clipped_line(denial)
         _name(self.denials, denial)
         if call.id:
             remember(self._denied, call.id, denial)
@@ -115,7 +115,7 @@ class Activity:
         call = self._open.get(job.call)
         command = call.target if call else ""
         if command or job.id not in self._job_names:
-            name = one_line(self._mask(command or job.description or job.id))
+            name = clipped_line(self._mask(command or job.description or job.id))
             remember(self._job_names, job.id, name)
 
     def end_job(self, job: JobEnded) -> None:

@@ -8,7 +8,7 @@ NOTE_BYTES = 200
 _REMEMBERED = 256
 
 
-def one_line(text: str, limit: int = NOTE_BYTES) -> str:
+def clipped_line(text: str, limit: int = NOTE_BYTES) -> str:
     """The start of `text` as one printable line of at most `limit` bytes."""
     head = "".join(c if c.isprintable() else " " for c in text.lstrip()[: 4 * limit])
     return " ".join(head.split()).encode()[:limit].decode(errors="ignore")

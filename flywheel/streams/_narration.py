@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 
 from flywheel.streams._adapters import adapter
 from flywheel.streams._attempt import Context
+from flywheel.streams._bounds import remember
 from flywheel.streams._lines import LINE_LIMIT, LineSplitter
 from flywheel.streams._observations import (
     Call,
@@ -20,8 +21,6 @@ from flywheel.streams._observations import (
 )
 from flywheel.streams._plain import PlainParser
 
-_CALLS_KEPT = 1000  # open ones, to name when they fail
-
 
 class Passage(NamedTuple):
     kind: Literal["text", "call", "trouble", "info"]
@@ -35,7 +34,7 @@ class Narrator:
         self._lines = LineSplitter()
         self._parser = adapter(context.adapter).parser(context)
         self._workdir = context.workdir
-        self._calls: dict[str, str] = {}
+        self._calls: dict[str, str] = {}  # open ones, to name when they fail
         self._said = ""
 
     def feed(self, chunk: bytes) -> Iterator[Passage]:
@@ -60,10 +59,9 @@ class Narrator:
                 self._said = text.strip()
                 return Passage("text", self._said)
             case Call():
-                self._said, self._calls[seen.id] = "", self._name(seen)
-                if len(self._calls) > _CALLS_KEPT:
-                    del self._calls[next(iter(self._calls))]
-                return Passage("call", self._calls[seen.id])
+                self._said, name = "", self._name(seen)
+                remember(self._calls, seen.id, name)
+                return Passage("call", name)
             case CallEnded(id, failed) if (name := self._calls.pop(id, "")) and failed:
                 return Passage("trouble", f"failed: {name}")
             case Denied(call) if name := self._calls.pop(call.id, "") or self._name(call):

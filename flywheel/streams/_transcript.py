@@ -9,7 +9,7 @@ from flywheel.ledger import Event, Tokens, format_ts
 from flywheel.streams._activity import Activity
 from flywheel.streams._adapters import adapter
 from flywheel.streams._attempt import Context, Ending
-from flywheel.streams._bounds import one_line
+from flywheel.streams._bounds import clipped_line
 from flywheel.streams._lines import LINE_LIMIT, LineSplitter
 from flywheel.streams._observations import (
     Call,
@@ -95,7 +95,7 @@ class Transcript:
                 action = f"retrying in {seconds:.0f}s"
             case _:
                 action = ""
-        return one_line(self.mask(action), _ACTION_BYTES)
+        return clipped_line(self.mask(action), _ACTION_BYTES)
 
     @property
     def busy(self) -> bool:
@@ -272,7 +272,7 @@ class Transcript:
             reset_at=verdict.reset_at,
             limit_utilization=(limit and limit.utilization) or 0,
             limit_reset_at=format_ts(limit.resets_at) if limit else "",
-            limit_window=one_line(limit.window) if limit else "",
+            limit_window=clipped_line(limit.window) if limit else "",
         )
 
     def _emit_file(self, kind: str, suffix: str, text: str) -> None:
@@ -293,7 +293,7 @@ class Transcript:
             )
 
     def _note(self, *parts: str) -> str:
-        return "; ".join(one_line(self.mask(part)) for part in parts if part)
+        return "; ".join(clipped_line(self.mask(part)) for part in parts if part)
 
     def _take_events(self) -> list[Event]:
         events, self._events = self._events, []
