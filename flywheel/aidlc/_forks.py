@@ -6,7 +6,7 @@ from pathlib import Path
 
 from flywheel import files
 from flywheel.aidlc._format import SEPARATOR, Block, closing, conflict_markers
-from flywheel.aidlc._integrity import broken_forks, number
+from flywheel.aidlc._integrity import broken_forks, parse_count
 from flywheel.aidlc._registry import REGISTRY
 from flywheel.aidlc._trails import Shard, workspace_of
 from flywheel.aidlc._writer import locked, now, own_shard, row
@@ -43,7 +43,7 @@ def merge(path: Path, slug: str, worktree: Path) -> int | None:
         forked = _last_fork(main, slug)
         pin = {key: forked.get(key) for key in ("Source Audit Hash", "Fork Boundary")}
         merged = [
-            number(block.get("Entries Merged"))
+            parse_count(block.get("Entries Merged"))
             for block in main.blocks
             if block.event == "AUDIT_MERGED" and all(block.get(k) == v for k, v in pin.items())
         ]

@@ -19,14 +19,14 @@ def prefix_hashes(data: bytes, lengths: Iterable[int]) -> dict[int, str]:
 
 def broken_forks(data: bytes, forks: list[Block]) -> list[Block]:
     """The AUDIT_FORKED rows whose hash is not that of the start of `data`."""
-    boundaries = [number(fork.get("Fork Boundary")) for fork in forks]
+    boundaries = [parse_count(fork.get("Fork Boundary")) for fork in forks]
     hashes = prefix_hashes(data, boundaries)
     pairs = zip(forks, boundaries, strict=True)
     return [fork for fork, end in pairs if hashes.get(end) != fork.get("Source Audit Hash")]
 
 
-def number(text: str) -> int:
-    """A count from a field, or -1 if it is none."""
+def parse_count(text: str) -> int:
+    """-1 if `text` is no count."""
     return int(text) if text.isdecimal() and len(text) < 19 else -1
 
 
