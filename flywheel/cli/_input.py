@@ -1,4 +1,4 @@
-"""Batches that a command takes from a file or from stdin."""
+"""The files that a command is given to read."""
 
 import sys
 from contextlib import nullcontext
@@ -7,6 +7,11 @@ from pathlib import Path
 from flywheel import files
 
 _MAX_BYTES = 32 << 20
+
+
+def located(name: str, folder: str) -> Path:
+    """`name` as the shell completed it if that exists, and otherwise within `folder`."""
+    return Path(name) if Path(name).exists() else Path(folder, name)
 
 
 def read_batch(name: str, folder: str = "") -> str:

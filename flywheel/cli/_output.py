@@ -26,8 +26,16 @@ def show_json(value: object, *, indent: int = 2) -> None:
     sys.stdout.buffer.write(json_safe(data) + b"\n")
 
 
+def show_result(args: Namespace, document: object, text: str) -> None:
+    """Print `document` if JSON was asked for, and otherwise `text`."""
+    if args.json:
+        show_json(document)
+    else:
+        show(text)
+
+
 def show_view(args: Namespace, view: T, lines: Callable[[T], Iterable[str]]) -> None:
-    """Print `view` as JSON if that was asked for, and otherwise as its `lines`."""
+    """As `show_result`, for a text that is too long to make in vain."""
     if args.json:
         show_json(view)
     else:

@@ -2,7 +2,6 @@
 
 import argparse
 import os
-from collections.abc import Callable
 from importlib import import_module
 from types import ModuleType
 from typing import NoReturn
@@ -92,24 +91,3 @@ def parse(name: str, words: list[str]) -> argparse.Namespace:
         else:
             flags.append(flag)
     return parser.parse_args([*flags, "--", *positionals] if positionals else flags)
-
-
-def duration(text: str) -> float:
-    """An argparse type: a Go duration such as `90s` or `1h30m`, in seconds."""
-    from flywheel.config import parse_duration
-
-    try:
-        return float(parse_duration(text))
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
-
-
-def at_least(lowest: int) -> Callable[[str], int]:
-    """An argparse type: a whole number."""
-
-    def number(text: str) -> int:
-        if not text.isdecimal() or int(text) < lowest:
-            raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from {lowest} up")
-        return int(text)
-
-    return number

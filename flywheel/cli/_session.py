@@ -23,9 +23,12 @@ class Interrupted(FlywheelError):
         self.exit_code = 128 + number
 
 
+def session_of(args: argparse.Namespace) -> str:
+    return args.session or os.environ.get("FLYWHEEL_SESSION", "")
+
+
 def required_session(args: argparse.Namespace, what: str) -> str:
-    session: str = args.session or os.environ.get("FLYWHEEL_SESSION", "")
-    if not session:
+    if not (session := session_of(args)):
         raise UsageError(f"{what} must say whose it is", fix="add --session NAME")
     return session
 

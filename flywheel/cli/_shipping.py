@@ -4,8 +4,7 @@ import argparse
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from flywheel.cli._parsing import at_least, duration
-from flywheel.errors import UsageError
+from flywheel.cli._flags import at_least, duration, positive_duration
 
 if TYPE_CHECKING:
     from flywheel.factory.shipping.options import ShipOptions
@@ -17,7 +16,7 @@ def shipping_arguments(add: Callable[..., object]) -> None:
     add("--remote", metavar="NAME", help="default: origin")
     add("--repo", metavar="OWNER/REPO", help="default: read from the remote's URL")
     add("--ci-timeout", type=duration, metavar="DUR", help="for the checks (default: 45m)")
-    add("--poll", type=duration, metavar="DUR", help="between looks at them (default: 30s)")
+    add("--poll", type=positive_duration, metavar="DUR", help="between looks (default: 30s)")
     add("--ignore-check", action="append", metavar="NAME", help="may be repeated")
     add("--requeue", type=at_least(0), metavar="N", help="restarts if the base moves (default: 2)")
 
@@ -27,7 +26,4 @@ def shipping_options(args: argparse.Namespace) -> "ShipOptions":
 
     given = {name: value for name in SHIPPING_FLAGS if (value := getattr(args, name)) is not None}
     ignored = tuple(given.pop("ignore_check", ()))
-    options = ShipOptions(**given, ignore_checks=ignored)
-    if options.poll <= 0:
-        raise UsageError("--poll must be longer than 0s", fix="try --poll 10s")
-    return options
+    return ShipOptions(**given, ignore_checks=ignored)

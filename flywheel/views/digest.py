@@ -121,6 +121,10 @@ def digest(
     return {name: getattr(sections, name)() for name in ROLES[role].split()}
 
 
+def digest_document(state: State, sections: dict[str, list[Item]]) -> dict[str, object]:
+    return {"counts": state.counts(), "cost": round(state.cost, 6), **sections}
+
+
 def digest_markdown(title: str, state: State, sections: dict[str, list[Item]]) -> str:
     return "\n".join([f"## {title}", "", headline(state), *_section_lines(sections)])
 

@@ -8,7 +8,7 @@ Example:
 
 import argparse
 
-from flywheel.cli._output import show, show_json
+from flywheel.cli._output import show_result
 from flywheel.cli._session import in_factory, required_session
 from flywheel.errors import UsageError
 
@@ -36,8 +36,6 @@ def run(args: argparse.Namespace) -> int:
             factory, args.task, commit=args.commit, evidence=args.evidence, session=session
         ),
     )
-    if args.json:
-        show_json(readings)
-    else:
-        show(f"{args.task} attested: {len(readings) - 1} gate(s) on {readings[-1].commit[:7]}")
+    text = f"{args.task} attested: {len(readings) - 1} gate(s) on {readings[-1].commit[:7]}"
+    show_result(args, readings, text)
     return 0

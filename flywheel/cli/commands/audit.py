@@ -10,12 +10,12 @@ Examples:
 """
 
 import argparse
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from flywheel.cli._output import complain, progress, show, show_json
-from flywheel.cli._session import in_factory
+from flywheel.cli._flags import flag, given
+from flywheel.cli._output import complain, progress, show, show_json, show_result
+from flywheel.cli._session import in_factory, required_session
 from flywheel.errors import Exit, FlywheelError, UsageError
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ _NEEDS = dict.fromkeys(_OF_A_RELEASE, ("release",)) | {
 def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("task", nargs="?")
-    add("--sample", type=share, metavar="RATE", help="this share of the units that --wave takes")
+    add("--sample", type=_share, metavar="RATE", help="this share of the units that --wave takes")
     add("--first-article", action="store_true", help="one unit of each worker line not yet cleared")
     add("--wave", action="store_true", help="every passed or landed unit that has had no audit")
     add("--session", default="", help="who you are (default: $FLYWHEEL_SESSION)")
@@ -56,31 +56,31 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("--checksums", type=Path, metavar="FILE", help="its published sha256 sums")
     add("--notes", type=Path, metavar="FILE", help="release notes (default: the changelog's entry)")
     add("--calibration", type=Path, metavar="FILE", help="a report of the reviewers' recall")
-    add("--min-recall", type=share, metavar="RATE", help="the least recall that passes")
+    add("--min-recall", type=_share, metavar="RATE", help="the least recall that passes")
 
 
-def share(text: str) -> float:
+def _share(text: str) -> float:
     if not 0 <= (value := float(text)) <= 1:
         raise argparse.ArgumentTypeError(f"{text} is not between 0 and 1")
     return value
 
 
 def run(args: argparse.Namespace) -> int:
-    given = {key for key, value in vars(args).items() if value is not None and value is not False}
-    if len(given.intersection(_CHOICES)) != 1:
+    typed = set(given(args, [*_CHOICES, *_NEEDS]))
+    if len(typed.intersection(_CHOICES)) != 1:
         raise UsageError("say what to audit", fix=f"give one of {_spelt(*_CHOICES)}")
-    for key in sorted(given & _NEEDS.keys()):
-        if given.isdisjoint(_NEEDS[key]):
+    for key in sorted(typed & _NEEDS.keys()):
+        if typed.isdisjoint(_NEEDS[key]):
             raise UsageError(f"{_spelt(key)} needs {_spelt(*_NEEDS[key])}", fix="add or drop it")
-    if not (args.list or args.session or os.environ.get("FLYWHEEL_SESSION")):
-        raise UsageError("an audit must say whose it is", fix="add --session NAME")
-    if "release" in given:
+    if not args.list:
+        required_session(args, "an audit")
+    if "release" in typed:
         return _release(args)
     return in_factory(args, lambda factory: _units(factory, args))
 
 
 def _spelt(*keys: str) -> str:
-    return " | ".join("TASK" if key == "task" else f"--{key.replace('_', '-')}" for key in keys)
+    return " | ".join("TASK" if key == "task" else flag(key) for key in keys)
 
 
 async def _units(factory: "Factory", args: argparse.Namespace) -> int:
@@ -102,10 +102,8 @@ async def _units(factory: "Factory", args: argparse.Namespace) -> int:
         tasks = audits.sample(tasks, args.sample, seed)
     result["selected"] = tasks
     if args.list or not tasks:
-        if args.json:
-            show_json(result | {"audits": []})
-        else:
-            show("\n".join(tasks) or "no unit is due for an audit")
+        text = "\n".join(tasks) or "no unit is due for an audit"
+        show_result(args, result | {"audits": []}, text)
         return Exit.OK
 
     code: int = Exit.OK

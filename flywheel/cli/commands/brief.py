@@ -8,8 +8,8 @@ Example:
 
 import argparse
 
-from flywheel.cli._output import show, show_json
-from flywheel.cli._parsing import at_least
+from flywheel.cli._flags import at_least
+from flywheel.cli._output import show_result
 from flywheel.cli._session import in_factory
 from flywheel.errors import UsageError
 
@@ -45,8 +45,5 @@ def run(args: argparse.Namespace) -> int:
             factory, order, force=args.force, and_plan=not args.no_plan
         ),
     )
-    if args.json:
-        show_json({"task": args.task, "brief": path, "planned": not args.no_plan})
-    else:
-        show(path)
+    show_result(args, {"task": args.task, "brief": path, "planned": not args.no_plan}, path)
     return 0

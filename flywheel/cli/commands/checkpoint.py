@@ -10,7 +10,7 @@ Example:
 import argparse
 from typing import TYPE_CHECKING
 
-from flywheel.cli._output import show, show_json
+from flywheel.cli._output import show_result
 from flywheel.cli._session import in_factory
 from flywheel.errors import UsageError
 
@@ -35,10 +35,7 @@ def run(args: argparse.Namespace) -> int:
     if args.action != "list" and not args.task:
         raise UsageError("name a task", fix=f"flywheel checkpoint {args.action} TASK [ATTEMPT]")
     data, text = in_factory(args, lambda factory: _act(factory, args))
-    if args.json:
-        show_json(data)
-    else:
-        show(text)
+    show_result(args, data, text)
     return 0
 
 
@@ -46,6 +43,7 @@ async def _act(factory: "Factory", args: argparse.Namespace) -> tuple[object, st
     from dataclasses import asdict
 
     from flywheel.factory import checkpoints
+    from flywheel.views.text import visible
 
     if args.action == "list":
         found = await checkpoints.checkpoints(factory, args.task)
@@ -56,7 +54,7 @@ async def _act(factory: "Factory", args: argparse.Namespace) -> tuple[object, st
     name = f"{one.task} {one.attempt} ({one.commit[:12]})"
     if args.action == "diff":
         patch = await checkpoints.diff(factory, one)
-        return asdict(one) | {"diff": patch}, patch.removesuffix("\n")
+        return asdict(one) | {"diff": patch}, visible(patch).removesuffix("\n")
     if args.action == "restore":
         paths = await checkpoints.restore(factory, one, force=args.force)
         return asdict(one) | {"paths": paths}, f"restored {name}: {', '.join(paths)}"

@@ -8,8 +8,8 @@ Example:
 
 import argparse
 
-from flywheel.cli._output import show, show_json
-from flywheel.cli._parsing import duration
+from flywheel.cli._flags import duration
+from flywheel.cli._output import show_result
 from flywheel.cli._session import in_factory
 
 GROUP = "Plan"
@@ -31,8 +31,5 @@ def run(args: argparse.Namespace) -> int:
     taken = in_factory(
         args, lambda f: claim(f, args.task, ttl=args.ttl, note=args.note, force=args.force)
     )
-    if args.json:
-        show_json(taken)
-    else:
-        show(f"{taken.task} claimed by {taken.session} until {taken.expires_at}")
+    show_result(args, taken, f"{taken.task} claimed by {taken.session} until {taken.expires_at}")
     return 0

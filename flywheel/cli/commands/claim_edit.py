@@ -9,7 +9,7 @@ Example:
 import argparse
 from pathlib import Path
 
-from flywheel.cli._output import show, show_json
+from flywheel.cli._output import show_result
 from flywheel.cli._session import in_factory, required_session
 from flywheel.errors import UsageError
 
@@ -37,8 +37,5 @@ def run(args: argparse.Namespace) -> int:
             factory, paths, session=session, note=args.note, worktree=args.worktree
         ),
     )
-    if args.json:
-        show_json(event)
-    else:
-        show(f"claimed by {session}: {', '.join(event.owns)}")
+    show_result(args, event, f"claimed by {session}: {', '.join(event.owns)}")
     return 0

@@ -9,8 +9,8 @@ Example:
 import argparse
 import time
 
+from flywheel.cli._flags import at_least
 from flywheel.cli._output import show, show_json
-from flywheel.cli._parsing import at_least
 from flywheel.errors import UsageError
 
 GROUP = "Watch"
@@ -26,7 +26,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from flywheel.ledger import Reader
     from flywheel.paths import Paths
-    from flywheel.views.digest import ROLES, digest, digest_markdown
+    from flywheel.views.digest import ROLES, digest, digest_document, digest_markdown
 
     if args.role not in ROLES:
         raise UsageError(f"unknown role {args.role!r}", fix=f"use one of: {', '.join(ROLES)}")
@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
     state = Reader(paths.home).state
     sections = digest(paths, state, time.time_ns(), role=args.role, most_learnings=args.learnings)
     if args.json:
-        show_json({"counts": state.counts(), "cost": round(state.cost, 6), **sections})
+        show_json(digest_document(state, sections))
     else:
         show(digest_markdown(f"Context for the {args.role}", state, sections))
     return 0

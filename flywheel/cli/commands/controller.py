@@ -9,9 +9,9 @@ Example:
 import argparse
 from typing import TYPE_CHECKING
 
-from flywheel.cli._parsing import duration
+from flywheel.cli._flags import duration
 from flywheel.cli._session import in_factory
-from flywheel.errors import Exit, UsageError
+from flywheel.errors import Exit
 
 if TYPE_CHECKING:
     from flywheel.factory.context import Factory
@@ -38,9 +38,6 @@ def run(args: argparse.Namespace) -> int:
     from flywheel.factory.operate.attendants import Attendants
     from flywheel.factory.operate.controller import controlling
     from flywheel.factory.operate.supervise import keep_doing
-
-    if min(args.interval, args.health_every) < 0:
-        raise UsageError("a duration cannot be negative", fix="write it like 30s")
 
     async def main(factory: "Factory") -> None:
         factory.session = factory.session or "controller"

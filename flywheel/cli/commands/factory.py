@@ -12,8 +12,8 @@ import os
 import sys
 from typing import TYPE_CHECKING
 
+from flywheel.cli._flags import at_least, timestamp
 from flywheel.cli._output import show, show_json
-from flywheel.cli._parsing import at_least
 from flywheel.errors import UsageError
 
 if TYPE_CHECKING:
@@ -34,23 +34,19 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("--frames", action="store_true", help="with --keys, print the screen after every key")
     add("--width", type=at_least(20), metavar="N", help="of what is printed")
     add("--height", type=at_least(5), metavar="N", help="of what is printed")
-    add("--now", metavar="TIME", help="count ages and pauses from this time, in RFC 3339")
+    add("--now", type=timestamp, metavar="TIME", help="count ages and pauses from then (RFC 3339)")
     add("--readonly", action="store_true", help="always so: the floor never changes the ledger")
 
 
 def run(args: argparse.Namespace) -> int:
-    from flywheel.ledger import parse_ts
     from flywheel.paths import Paths
     from flywheel.views.floor.source import Source
 
-    now = parse_ts(args.now) if args.now else None
-    if args.now and now is None:
-        raise UsageError(f"--now {args.now} is not a time", fix="write it as 2027-01-04T18:30:00Z")
     if args.frames and args.keys is None:
         raise UsageError("--frames prints one screen for each key", fix="add --keys 'j enter'")
     if max(args.width or 0, args.height or 0) > _WIDEST:
         raise UsageError("no screen is that large", fix=f"give a size of at most {_WIDEST}")
-    source = Source(Paths.find(args.dir), now)
+    source = Source(Paths.find(args.dir), args.now)
     is_interactive = sys.stdin.isatty() and sys.stdout.isatty() and os.getenv("TERM") != "dumb"
     if args.json:
         show_json(source.board)

@@ -13,7 +13,7 @@ Examples:
 import argparse
 from pathlib import Path
 
-from flywheel.cli._output import complain, show, show_json
+from flywheel.cli._output import complain, show, show_json, show_result
 from flywheel.cli._session import in_factory
 from flywheel.errors import UsageError
 
@@ -55,7 +55,7 @@ def run(args: argparse.Namespace) -> int:
     given = {key for key, value in vars(args).items() if value and str(value).strip()}
     if missing := [key for key in needed if key not in given]:
         raise UsageError(f"{args.action} needs {_spelt(missing)}", fix="see its --help")
-    if extra := sorted(given - {"action", "dir", *needed, *optional}):
+    if extra := sorted(given - {"action", "dir", "verbose", *needed, *optional}):
         raise UsageError(f"{args.action} does not take {_spelt(extra)}", fix="see its --help")
     actions = {
         "list": _list,
@@ -106,10 +106,7 @@ def _add(args: argparse.Namespace) -> None:
         **{key: getattr(args, key) for key in _OF_A_LEARNING},
     )
     learning = in_factory(args, lambda factory: add(factory, event))
-    if args.json:
-        show_json(learning)
-    else:
-        show(f"{learning.id} {learning.severity} {learning.title}")
+    show_result(args, learning, f"{learning.id} {learning.severity} {learning.title}")
 
 
 def _dismiss(args: argparse.Namespace) -> None:

@@ -10,8 +10,8 @@ Example:
 import argparse
 import time
 
-from flywheel.cli._output import show, show_json
-from flywheel.cli._parsing import duration
+from flywheel.cli._flags import duration
+from flywheel.cli._output import show_result
 from flywheel.errors import UsageError
 
 GROUP = "Watch"
@@ -52,5 +52,5 @@ def run(args: argparse.Namespace) -> int:
         now = time.time_ns()
         data = rows = fleet_rows(roots(), now, idle_after=None if args.all else args.idle_after)
         text = "\n".join(fleet_lines(rows, now)) if rows else _EMPTY
-    show_json(data) if args.json else show(text)
+    show_result(args, data, text)
     return 0

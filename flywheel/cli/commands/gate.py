@@ -7,7 +7,7 @@ Example:
 import argparse
 import os
 
-from flywheel.cli._output import show, show_json
+from flywheel.cli._output import show_result
 from flywheel.errors import Exit
 
 GROUP = "Operate"
@@ -34,8 +34,6 @@ def run(args: argparse.Namespace) -> int:
         f" --signals {s.signal} ..."
         for s in signals
     )
-    if args.json:
-        show_json({"ok": not lines, "uninspected": tasks, "untriaged": signals})
-    else:
-        show("\n".join(lines) or "nothing waits for a verdict")
+    document = {"ok": not lines, "uninspected": tasks, "untriaged": signals}
+    show_result(args, document, "\n".join(lines) or "nothing waits for a verdict")
     return Exit.REFUSED if lines else Exit.OK

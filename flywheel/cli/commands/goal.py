@@ -11,7 +11,7 @@ Example:
 import argparse
 from typing import TYPE_CHECKING
 
-from flywheel.cli._output import show, show_json
+from flywheel.cli._output import show, show_json, show_result
 from flywheel.cli._session import in_factory
 from flywheel.errors import UsageError
 
@@ -56,10 +56,7 @@ def run(args: argparse.Namespace) -> int:
 
     verb = add_goal if args.action == "add" else set_goal
     goal = in_factory(args, lambda factory: verb(factory, name, **fields))
-    if args.json:
-        show_json(goal)
-    else:
-        show(f"goal {goal.id} is {goal.status}")
+    show_result(args, goal, f"goal {goal.id} is {goal.status}")
     return 0
 
 

@@ -21,14 +21,14 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from flywheel.ledger import SECOND, Reader, format_ts
     from flywheel.paths import Paths
-    from flywheel.views.digest import digest, digest_markdown, write_handoff
+    from flywheel.views.digest import digest, digest_document, digest_markdown, write_handoff
 
     paths, now = Paths.find(args.dir), time.time_ns()
     state = Reader(paths.home).state
     sections = digest(paths, state, now)
     markdown = digest_markdown(f"Handoff at {format_ts(now - now % SECOND)}", state, sections)
     if args.json:
-        show_json({"counts": state.counts(), "cost": round(state.cost, 6), **sections})
+        show_json(digest_document(state, sections))
     elif args.stdout:
         show(markdown)
     else:

@@ -9,10 +9,10 @@ import argparse
 from typing import TYPE_CHECKING
 
 from flywheel.cli._output import show, warn
+from flywheel.errors import UsageError
 
 if TYPE_CHECKING:
     from flywheel.factory.init import Initialised
-from flywheel.errors import UsageError
 
 GROUP = "Start here"
 

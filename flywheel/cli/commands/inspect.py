@@ -7,7 +7,7 @@ Example:
 import argparse
 from pathlib import Path
 
-from flywheel.cli._output import show, show_json
+from flywheel.cli._output import show_result
 from flywheel.cli._session import in_factory, required_session
 
 GROUP = "Measure and land"
@@ -40,8 +40,5 @@ def run(args: argparse.Namespace) -> int:
             workdir=args.workdir,
         ),
     )
-    if args.json:
-        show_json(event)
-    else:
-        show(f"{event.task} inspected: {event.verdict} (tree {event.tree[:7]})")
+    show_result(args, event, f"{event.task} inspected: {event.verdict} (tree {event.tree[:7]})")
     return 0

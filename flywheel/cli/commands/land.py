@@ -6,10 +6,10 @@ Example:
 """
 
 import argparse
-import os
 from typing import TYPE_CHECKING
 
-from flywheel.cli._session import in_factory
+from flywheel.cli._flags import flag
+from flywheel.cli._session import in_factory, session_of
 from flywheel.errors import UsageError
 
 if TYPE_CHECKING:
@@ -43,21 +43,18 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    args.session = args.session or os.environ.get("FLYWHEEL_SESSION", "")
+    args.session = session_of(args)
     _check_flags({name for name, value in vars(args).items() if value and str(value).strip()})
     in_factory(args, lambda factory: _land(factory, args))
     return 0
 
 
 def _check_flags(given: set[str]) -> None:
-    def flag(name: str) -> str:
-        return f"--{name.replace('_', '-')}"
-
     fix = "see `flywheel land --help`"
     if not (way := next(iter(given.intersection(_TAKES)), None)):
         raise UsageError("the commit is empty", fix=fix)
-    for name in sorted(given.intersection({"onto", *_TAKES["commit"]}) - {*_TAKES[way]}):
-        raise UsageError(f"{flag(name)} does not go with {flag(way)}", fix=fix)
+    if idle := given.intersection({"onto", *_TAKES["commit"]}) - {*_TAKES[way]}:
+        raise UsageError(f"{flag(min(idle))} does not go with {flag(way)}", fix=fix)
     for name in given.intersection(_NEEDS):
         if missing := [flag(needed) for needed in _NEEDS[name] if needed not in given]:
             raise UsageError(f"{flag(name)} needs {' and '.join(missing)}", fix=fix)

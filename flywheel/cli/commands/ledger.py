@@ -8,7 +8,7 @@ Example:
 
 import argparse
 
-from flywheel.cli._output import show, show_json, warn
+from flywheel.cli._output import show_result, warn
 
 GROUP = "Ledger"
 
@@ -26,10 +26,8 @@ def run(args: argparse.Namespace) -> int:
     from flywheel.paths import Paths
 
     backup = back_up(Paths.find(args.dir).home, Path(args.path))
-    if args.json:
-        show_json(backup)
-    else:
-        show(f"copied {len(backup.files)} files, {backup.chain['lines']} events, to {args.path}")
+    text = f"copied {len(backup.files)} files, {backup.chain['lines']} events, to {args.path}"
+    show_result(args, backup, text)
     if backup.chain["break_line"]:
         warn("the ledger's chain is broken, in the copy too; see `flywheel verify --log`")
     return 0

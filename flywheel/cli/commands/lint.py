@@ -28,11 +28,12 @@ def run(args: argparse.Namespace) -> int:
 
     import anyio
 
+    from flywheel.cli._input import located
     from flywheel.factory.lint import lint_file, probe
 
     if args.task and not args.probe:
         raise UsageError("--task says whose probes to record", fix="add --probe")
-    brief = Path(args.brief) if Path(args.brief).exists() else Path(args.dir, args.brief)
+    brief = located(args.brief, args.dir)
     findings = anyio.run(lint_file, Path(args.dir), brief)
     if args.probe:
         findings += in_factory(args, lambda factory: probe(factory, brief, args.task))

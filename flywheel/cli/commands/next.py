@@ -6,7 +6,7 @@ Example:
 
 import argparse
 
-from flywheel.cli._output import show, show_json
+from flywheel.cli._output import show_result
 from flywheel.cli._session import in_factory
 from flywheel.errors import Exit
 
@@ -22,8 +22,5 @@ def run(args: argparse.Namespace) -> int:
     from flywheel.factory.operate.upcoming import next_actions
 
     actions = in_factory(args, next_actions)
-    if args.json:
-        show_json(actions)
-    else:
-        show("\n".join(map(str, actions)) or "Nothing to do.")
+    show_result(args, actions, "\n".join(map(str, actions)) or "Nothing to do.")
     return Exit.OK

@@ -28,21 +28,19 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    from pathlib import Path
-
-    def found(name: str) -> Path:
-        return Path(name) if Path(name).exists() else Path(args.dir, name)
+    from flywheel.cli._input import located
 
     if bool(args.briefs) == bool(args.list):
         raise UsageError("name some briefs, or give --list", fix="flywheel plan --list TODO.md")
     if args.list:
         from flywheel.factory.todo import plan_list
 
-        result = in_factory(args, lambda f: plan_list(f, found(args.list), goal=args.goal))
+        items = located(args.list, args.dir)
+        result = in_factory(args, lambda factory: plan_list(factory, items, goal=args.goal))
     else:
         from flywheel.factory.plan import plan
 
-        sources = [found(name) for name in args.briefs]
+        sources = [located(name, args.dir) for name in args.briefs]
         result = in_factory(args, lambda factory: plan(factory, sources, goal=args.goal))
     if args.json:
         show_json(result)

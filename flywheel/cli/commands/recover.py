@@ -7,12 +7,11 @@ Example:
 """
 
 import argparse
-import os
 
+from flywheel.cli._flags import duration
 from flywheel.cli._output import show, show_json
-from flywheel.cli._parsing import duration
-from flywheel.cli._session import in_factory
-from flywheel.errors import Exit, UsageError
+from flywheel.cli._session import in_factory, session_of
+from flywheel.errors import Exit
 
 GROUP = "Operate"
 
@@ -30,14 +29,11 @@ def run(args: argparse.Namespace) -> int:
     from flywheel.factory.operate.recover import recover
     from flywheel.views.recovery import recovery_text
 
-    if args.dormant_after < 0:
-        raise UsageError("--dormant-after cannot be negative", fix="write it like 168h")
     recovery = in_factory(
         args, lambda factory: recover(factory, apply=args.apply, dormant_after=args.dormant_after)
     )
     if args.json:
         show_json(recovery)
     else:
-        session = args.session or os.environ.get("FLYWHEEL_SESSION", "")
-        show(recovery_text(recovery, session=session, everything=args.all))
+        show(recovery_text(recovery, session=session_of(args), everything=args.all))
     return Exit.OK if recovery.is_sound else Exit.ERROR

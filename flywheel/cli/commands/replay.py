@@ -9,8 +9,8 @@ Example:
 import argparse
 import sys
 
+from flywheel.cli._flags import timestamp
 from flywheel.cli._output import show
-from flywheel.errors import UsageError
 
 GROUP = "Other"
 
@@ -21,7 +21,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("--adapter", required=True, help="the agent that printed it")
     add("--workdir", default="", metavar="DIR", help="the tree that it ran in")
     add("--rc", type=int, default=0, metavar="N", help="its exit status (default: 0)")
-    add("--now", metavar="TIME", help="when it ended, in RFC 3339 (default: now)")
+    add("--now", type=timestamp, metavar="TIME", help="when it ended, in RFC 3339 (default: now)")
     add("--json", action="store_true", help="print each event as a ledger line")
 
 
@@ -30,16 +30,17 @@ def run(args: argparse.Namespace) -> int:
     from functools import partial
 
     from flywheel._library.recordings import replay
-    from flywheel.ledger import encode, format_ts, parse_ts
+    from flywheel.ledger import encode, format_ts
     from flywheel.views.events import telling_keys
+    from flywheel.views.text import json_safe
 
-    if (now := parse_ts(args.now) if args.now else time.time_ns()) is None:
-        raise UsageError(f"--now {args.now} is not a time", fix="write it as 2027-01-04T18:30:00Z")
+    now = time.time_ns() if args.now is None else args.now
     with sys.stdin.buffer if args.file == "-" else open(args.file, "rb") as file:
         chunks = iter(partial(file.read, 1 << 17), b"")  # fits in the CPU's cache
         for event in replay(chunks, args.adapter, workdir=args.workdir, rc=args.rc, now_ns=now):
             if args.json:
-                sys.stdout.buffer.write(encode(event, ts=format_ts(now), prev="") + b"\n")
+                line = encode(event, ts=format_ts(now), prev="")
+                sys.stdout.buffer.write(json_safe(line) + b"\n")
             else:
                 show(f"{event.kind} {telling_keys(event)}")
     return 0

@@ -8,7 +8,7 @@ Example:
 
 import argparse
 
-from flywheel.cli._output import show, show_json
+from flywheel.cli._output import show_result
 
 GROUP = "Watch"
 
@@ -38,8 +38,5 @@ def run(args: argparse.Namespace) -> int:
         sys.stdout.buffer.write(page)
         return 0
     files.replace(out, page, mode=0o600)  # it quotes agents, as their run files do
-    if args.json:
-        show_json({"path": str(out), "url": out.as_uri()})
-    else:
-        show(f"Open {out.as_uri()}")
+    show_result(args, {"path": str(out), "url": out.as_uri()}, f"Open {out.as_uri()}")
     return 0

@@ -13,8 +13,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from flywheel.cli._output import complain, show, show_json
-from flywheel.cli._parsing import at_least
+from flywheel.cli._flags import at_least, flag, given
+from flywheel.cli._output import complain, show, show_json, show_result
 from flywheel.cli._session import in_factory, required_session
 from flywheel.errors import UsageError
 
@@ -75,18 +75,17 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _form(args: argparse.Namespace) -> str:
-    flags = dict.fromkeys(" ".join([*_FORMS, *_FORMS.values()]).split())
-    given = [n for n in flags if getattr(args, n) is not None and getattr(args, n) is not False]
-    form = next((name for name in _FORMS if name in given), "")
+    typed = given(args, dict.fromkeys(" ".join([*_FORMS, *_FORMS.values()]).split()))
+    form = next((name for name in _FORMS if name in typed), "")
     if args.personas and not (form == "cases" and args.panel):
         raise UsageError(f"unexpected argument {args.personas}", fix="name one task")
-    if idle := [name for name in given if name not in (form, *_FORMS.get(form, "").split())]:
+    if idle := [name for name in typed if name not in (form, *_FORMS.get(form, "").split())]:
         takers = [
-            f"--{name}" for name, taken in reversed(_FORMS.items()) if idle[0] in taken.split()
+            flag(name) for name, taken in reversed(_FORMS.items()) if idle[0] in taken.split()
         ]
         chosen = f"--{form}" if form else "a listing"
         raise UsageError(
-            f"--{idle[0].replace('_', '-')} does not go with {chosen}",
+            f"{flag(idle[0])} does not go with {chosen}",
             fix=f"drop it, or use it with {takers[0]}" if takers else "drop one of the two",
         )
     if form == "fix" and not args.agent:
@@ -180,7 +179,8 @@ def _hand(args: argparse.Namespace) -> int:
     event = in_factory(
         args, lambda f: by_hand(f, args.task, args.verdict, session=session, model=model, note=note)
     )
-    return _say(args, event, f"{event.task} reviewed: {event.verdict} (tree {event.tree[:7]})")
+    show_result(args, event, f"{event.task} reviewed: {event.verdict} (tree {event.tree[:7]})")
+    return 0
 
 
 def _dismiss(args: argparse.Namespace) -> int:
@@ -190,7 +190,8 @@ def _dismiss(args: argparse.Namespace) -> int:
     event = in_factory(
         args, lambda f: dismiss(f, args.task, args.dismiss, session=session, why=why)
     )
-    return _say(args, event, f"{event.finding} dismissed")
+    show_result(args, event, f"{event.finding} dismissed")
+    return 0
 
 
 def _calibrate(args: argparse.Namespace) -> int:
@@ -216,12 +217,5 @@ def _calibrate(args: argparse.Namespace) -> int:
         )
 
     result = in_factory(args, verb)
-    return _say(args, result, "\n".join(calibration_lines(result)))
-
-
-def _say(args: argparse.Namespace, document: object, text: str) -> int:
-    if args.json:
-        show_json(document)
-    else:
-        show(text)
+    show_result(args, result, "\n".join(calibration_lines(result)))
     return 0

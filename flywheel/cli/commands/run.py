@@ -10,7 +10,7 @@ Example:
 
 import argparse
 
-from flywheel.cli._parsing import at_least, duration
+from flywheel.cli._flags import at_least, duration, flag, given
 from flywheel.cli._session import Interrupted, in_factory
 from flywheel.cli._shipping import SHIPPING_FLAGS, shipping_arguments, shipping_options
 from flywheel.errors import Exit, FlywheelError, Refusal, UsageError
@@ -102,20 +102,17 @@ def _reason(error: FlywheelError) -> str:
 def _run(args: argparse.Namespace) -> tuple[str, str, int]:
     """Returns the attempt, the reason and the exit code."""
 
-    def given(names: tuple[str, ...]) -> list[str]:
-        return [n for n in names if getattr(args, n) is not None and getattr(args, n) is not False]
-
     if bool(args.tasks) == args.all:
         raise UsageError("name some tasks, or give --all", fix="flywheel run --all --land")
     if args.ship and args.land:
         raise UsageError("--ship takes the place of --land", fix="give one of the two")
-    if not args.ship and (idle := given(SHIPPING_FLAGS)):
-        raise UsageError(f"--{idle[0].replace('_', '-')} is for --ship", fix="add that, or drop it")
-    if len(args.tasks) == 1 and not given(_OF_A_WAVE):
+    if not args.ship and (idle := given(args, SHIPPING_FLAGS)):
+        raise UsageError(f"{flag(idle[0])} is for --ship", fix="add that, or drop it")
+    if len(args.tasks) == 1 and not given(args, _OF_A_WAVE):
         return _attempt(args)
-    if misplaced := given(_OF_AN_ATTEMPT):
-        flag = misplaced[0].replace("_", "-")
-        raise UsageError(f"--{flag} is for a single attempt", fix=f"flywheel run TASK --{flag}")
+    if misplaced := given(args, _OF_AN_ATTEMPT):
+        typed = flag(misplaced[0])
+        raise UsageError(f"{typed} is for a single attempt", fix=f"flywheel run TASK {typed}")
     code = _wave(args)
     return "-", "incomplete" if code else "complete", code
 

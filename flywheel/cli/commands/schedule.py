@@ -10,8 +10,8 @@ Example:
 import argparse
 from pathlib import Path
 
+from flywheel.cli._flags import duration
 from flywheel.cli._output import show, show_json, warn
-from flywheel.cli._parsing import duration
 from flywheel.errors import Exit, FlywheelError, UsageError
 
 GROUP = "Operate"

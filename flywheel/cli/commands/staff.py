@@ -5,11 +5,9 @@ Example:
 """
 
 import argparse
-import os
 
 from flywheel.cli._output import show
-from flywheel.cli._session import in_factory
-from flywheel.errors import UsageError
+from flywheel.cli._session import in_factory, required_session
 
 GROUP = "Plan"
 
@@ -26,8 +24,7 @@ def run(args: argparse.Namespace) -> int:
     from flywheel.factory.log import log
     from flywheel.ledger import Event
 
-    if not (who := args.session or os.environ.get("FLYWHEEL_SESSION")):
-        raise UsageError("a role is held by a session", fix="add --session NAME")
+    who = required_session(args, "a role")
     event = Event(kind="staffed", persona=args.role, session=who, model=args.model, note=args.note)
     in_factory(args, lambda factory: log(factory, [event]))
     show(f"{args.role or 'lead'}: {who}")

@@ -9,8 +9,8 @@ Example:
 import argparse
 import time
 
+from flywheel.cli._flags import positive_duration
 from flywheel.cli._output import show, show_json
-from flywheel.cli._parsing import duration
 from flywheel.errors import Exit, UsageError
 
 GROUP = "Start here"
@@ -22,7 +22,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--json", action="store_true", help="print it as JSON")
     add("--health", action="store_true", help="print the controller's latest record")
-    add("--stale-after", type=duration, metavar="DUR", help="for --health (default: 10m)")
+    add("--stale-after", type=positive_duration, metavar="DUR", help="for --health (default: 10m)")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -30,11 +30,8 @@ def run(args: argparse.Namespace) -> int:
     from flywheel.paths import Paths
     from flywheel.views.status import status, status_lines
 
-    if args.stale_after is not None and not (args.health and args.stale_after > 0):
-        raise UsageError(
-            "--stale-after needs --health, and a time above 0",
-            fix="flywheel status --health --stale-after 30m",
-        )
+    if args.stale_after and not args.health:
+        raise UsageError("--stale-after is for --health", fix="add --health")
     paths = Paths.find(args.dir)
     state, now = Reader(paths.home).state, time.time_ns()
     if args.health:

@@ -10,8 +10,8 @@ Example:
 import argparse
 from typing import TYPE_CHECKING
 
+from flywheel.cli._flags import duration
 from flywheel.cli._output import show, show_json
-from flywheel.cli._parsing import duration
 from flywheel.cli._session import in_factory
 from flywheel.errors import Exit, UsageError
 
@@ -38,8 +38,6 @@ def run(args: argparse.Namespace) -> int:
 
     if args.follow != bool(args.tasks):
         raise UsageError("--follow and tasks go together", fix="flywheel supervise --follow TASK")
-    if args.interval < 0:
-        raise UsageError("--interval must be positive", fix="write it like 30s")
     repeats = bool(args.interval) and not args.once
 
     async def one_pass(attendants: Attendants) -> int:

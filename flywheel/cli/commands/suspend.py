@@ -24,13 +24,15 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    import shlex
+
     from flywheel.factory.operate.suspension import suspend
 
     session = required_session(args, "a suspension")
     in_factory(
         args, lambda factory: suspend(factory, note=args.reason, until=args.until, stop=args.stop)
     )
-    show(f"suspended; to thaw: flywheel resume --session {session}")
+    show(f"suspended; to thaw: flywheel resume --session {shlex.quote(session)}")
     return Exit.OK
 
 

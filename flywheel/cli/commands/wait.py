@@ -8,10 +8,10 @@ Example:
 
 import argparse
 
+from flywheel.cli._flags import duration, positive_duration
 from flywheel.cli._output import show_json
-from flywheel.cli._parsing import duration
 from flywheel.cli._session import in_factory
-from flywheel.errors import Exit, Inconclusive, UsageError
+from flywheel.errors import Exit, Inconclusive
 
 GROUP = "Operate"
 
@@ -20,7 +20,13 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("tasks", nargs="+", metavar="TASK")
     add("--timeout", type=duration, default=0, metavar="DUR", help="give up (default: never)")
-    add("--interval", type=duration, default=1, metavar="DUR", help="between looks (default: 1s)")
+    add(
+        "--interval",
+        type=positive_duration,
+        default=1,
+        metavar="DUR",
+        help="between looks (default: 1s)",
+    )
     add("--notify", metavar="CMD", help="run this on return, with $FLYWHEEL_FINISHED set")
     add("--json", action="store_true", help="print it as JSON")
 
@@ -29,8 +35,6 @@ def run(args: argparse.Namespace) -> int:
     from flywheel.factory.operate.wait import wait
     from flywheel.protocol.steps import exit_code
 
-    if args.interval <= 0 or args.timeout < 0:
-        raise UsageError("--interval and --timeout must be positive", fix="write them like 5s")
     try:
         endings = in_factory(
             args,

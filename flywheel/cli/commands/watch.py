@@ -8,9 +8,8 @@ import argparse
 import sys
 import time
 
+from flywheel.cli._flags import at_least, positive_duration
 from flywheel.cli._output import show, show_json, warn
-from flywheel.cli._parsing import at_least, duration
-from flywheel.errors import UsageError
 
 GROUP = "Watch"
 
@@ -19,7 +18,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--once", action="store_true", help="print the latest events and return")
     add("--last", type=at_least(0), default=20, metavar="N", help="start with N (default: 20)")
-    add("--interval", type=duration, default=0.25, metavar="DUR", help="(default: 250ms)")
+    add("--interval", type=positive_duration, default=0.25, metavar="DUR", help="default: 250ms")
     add("--json", action="store_true", help="print one JSON object a line")
 
 
@@ -29,8 +28,6 @@ def run(args: argparse.Namespace) -> int:
     from flywheel.protocol.andon import stale_health
     from flywheel.views.events import event_document, event_line
 
-    if args.interval <= 0:
-        raise UsageError("--interval must be more than 0", fix="write it like 2s")
     reader = Reader(Paths.find(args.dir).home)
     events, was_stale = reader.last(args.last), False
     while True:
