@@ -101,6 +101,8 @@ class LocalHost:
         return len(await self._census.sessions(job.stem)) > 1
 
     async def end(self, job: Job) -> None:
+        if wrapper := _wrapper_of(job):
+            self._census.vouch_for(job, wrapper)
         with anyio.CancelScope(shield=True):
             await self._census.end(job.stem)
         if child := self._children.pop(job.stem, None):
@@ -132,6 +134,15 @@ def _read_status(job: Job) -> Status:
             return Status.parse(file.read(4096), wrapper_alive=alive)
     except FileNotFoundError:
         return Status(started=False, alive=False)
+
+
+def _wrapper_of(job: Job) -> int:
+    """The pid on the status file's first line, or 0."""
+    try:
+        with open(job.status_file, "rb") as file:
+            return max(0, int(file.readline(64).removeprefix(b"pid ")))
+    except (OSError, ValueError):
+        return 0
 
 
 def _size(path: str) -> int:

@@ -9,7 +9,7 @@ from contextlib import suppress
 import anyio
 import psutil
 
-from flywheel.runtime._jobs import MARK
+from flywheel.runtime._jobs import MARK, Job
 
 GRACE = 3.0
 # A pid that is in two censuses this close together is taken to be the same process.
@@ -41,6 +41,19 @@ class Census:
                         process.send_signal(signal.SIGKILL if late else signal.SIGTERM)
             await anyio.sleep(pause)
             pause = min(pause * 2, 0.1)
+
+    def vouch_for(self, job: Job, wrapper: int) -> None:
+        """Mark the wrapper's descendants where their environment is hidden.
+
+        macOS hides that of its own programs, such as sh, bash and make.
+        """
+        with suppress(psutil.Error, ProcessLookupError):
+            leader = psutil.Process(wrapper)
+            if MARK not in leader.environ() and job.status_file in leader.cmdline():
+                for process in (leader, *leader.children(recursive=True)):
+                    if not self._marks.get(process.pid):
+                        self._marks[process.pid] = job.stem
+                        self._members[job.stem][process.pid] = process
 
     async def sessions(self, mark: str) -> set[int]:
         found = set()

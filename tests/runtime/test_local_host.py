@@ -1,4 +1,5 @@
 import anyio
+import psutil
 import pytest
 
 from flywheel.concurrency import background
@@ -47,6 +48,16 @@ async def test_ending_a_job_finds_a_child_that_cleared_its_environment(host, tmp
     await host.wait(parent, 0)
     await host.end(parent)
     assert not runs(int(await host.read(parent, 0)))
+
+
+async def test_a_job_is_ended_where_environments_are_hidden(host, tmp_path, monkeypatch):
+    monkeypatch.setattr(psutil.Process, "environ", lambda process: {})
+    parent = job(tmp_path, "sleep 60 & echo $!; wait")
+    await host.start(parent)
+    await host.wait(parent, 0)
+    await LocalHost().end(parent)
+    assert not runs(int(await host.read(parent, 0)))
+    await host.end(parent)
 
 
 async def test_a_cancelled_command_leaves_no_process(host, tmp_path):
