@@ -43,7 +43,15 @@ GIT_WRITE_VERBS = (
 )  # fmt: skip
 
 _OBJECTIVES = ("cost_per_accepted", "accepted_rate", "gate_pass_rate", "clean_rate")
-_PERMISSION_MODES = ("acceptEdits", "bypassPermissions", "default", "plan", "dontAsk")
+_PERMISSION_MODES = (
+    "acceptEdits",
+    "auto",
+    "bypassPermissions",
+    "default",
+    "manual",
+    "plan",
+    "dontAsk",
+)
 _MINUTE = 60
 _HOUR = 3600
 

@@ -48,6 +48,12 @@ def test_zero_values() -> None:
     assert (loaded.limits.rate_limit_retries, loaded.limits.checkpoint_every) == (0, 0)
 
 
+@pytest.mark.parametrize("mode", ["auto", "bypassPermissions", "dontAsk", "manual", "plan"])
+def test_each_permission_mode_in_claudes_help_is_taken(mode: str) -> None:
+    loaded = config.from_document(with_worker(adapter="claude", permission_mode=mode))
+    assert loaded.worker().permission_mode == mode
+
+
 def test_workers() -> None:
     """A worker's own limits and tool lists replace the general ones."""
     own = {"name": "b", "max_turns": 5, "unit_cost_usd": 1, "disallowed_tools": ["Edit"]}
