@@ -1,4 +1,5 @@
 import shutil
+import sys
 
 import pytest
 
@@ -73,7 +74,10 @@ def test_a_conflict_goes_back_with_its_markers_and_none_can_land(project, resolu
         "$GIT update-index --skip-worktree README.md; echo x >> README.md",
         "$GIT update-index --assume-unchanged README.md; echo x >> README.md",
         "$GIT init -q nested",
-        "echo x > \"$(printf 'odd\\377\\nname')\"",
+        pytest.param(
+            "echo x > \"$(printf 'odd\\377\\nname')\"",
+            marks=pytest.mark.skipif(sys.platform == "darwin", reason="its file names are UTF-8"),
+        ),
     ],
 )
 def test_a_change_outside_the_owns_is_refused(project, stray):

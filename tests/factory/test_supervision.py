@@ -1,10 +1,8 @@
 """Agents that misbehave as processes, and the checkpoints of their work."""
 
 import json
-import shutil
 import subprocess
 
-import psutil
 import pytest
 
 from tests.project import eventually, write
@@ -61,11 +59,12 @@ def test_an_escaped_child_is_ended_and_a_namesake_lives(project, monkeypatch):
         "    time.sleep(600)\n"
     )
     project.unit("a", {"spawn": f"{project.agent.command[0]} {child}"}, {"wait_for": ready})
-    with subprocess.Popen(["claude", "600"], executable=shutil.which("sleep")) as namesake:
+    waiting = ["claude", "-c", "read"]
+    with subprocess.Popen(waiting, executable="bash", stdin=subprocess.PIPE) as namesake:
         try:
             project.run("run", "a")
             assert not project.processes()
-            assert psutil.Process(namesake.pid).status() != psutil.STATUS_ZOMBIE
+            assert namesake.poll() is None
         finally:
             namesake.kill()
 
