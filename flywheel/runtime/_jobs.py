@@ -15,10 +15,11 @@ TETHER = "FLYWHEEL_TETHER"
 
 # The job's parent, and the leader of its session. Its stdout is the status file. It enforces the
 # ceiling itself, so that the ceiling holds with no supervisor alive, and it outlasts a TERM to
-# the group, so that the command's exit status is still recorded.
+# the group, so that the command's exit status is still recorded. If a full disk takes no pid,
+# it runs nothing: an empty status file must mean that the job is safe to start.
 _WRAPPER = """\
 input=$1 output=$2 errors=$3 status=$4 ceiling=$5; shift 5
-echo "pid $$"
+echo "pid $$" || exit
 if [ "$ceiling" != 0 ]; then (
   exec >/dev/null; sleep "$ceiling" || exit
   echo expired >>"$status"; trap '' TERM; kill -s TERM 0; sleep 5; kill -s KILL 0

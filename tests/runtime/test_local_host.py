@@ -1,3 +1,6 @@
+import os
+import subprocess
+
 import anyio
 import psutil
 import pytest
@@ -95,3 +98,15 @@ async def test_a_claim_nests_in_its_task_and_excludes_others(tmp_path):
             group.start_soon(try_to)
     await try_to()
     assert seen == [True, False, True]
+
+
+def test_a_job_whose_start_cannot_be_recorded_does_not_run(tmp_path):
+    """As on a full disk. It would pass for never started, and be run a second time."""
+    with open(os.devnull) as unwritable:
+        subprocess.run(
+            job(tmp_path, "touch ran").wrapped,
+            cwd=tmp_path,
+            stdout=unwritable,
+            start_new_session=True,
+        )
+    assert not (tmp_path / "ran").exists()
