@@ -59,7 +59,14 @@ def ralphy(scratch: Scratch) -> Sample:
     scratch.run("git", "commit", "-qm", "List the tasks", cwd=repo)
     scratch.env["FAKE_CLAUDE_COMMITS"] = "1"
     flags = ["--claude", "--yaml", "tasks.yaml", "--base-branch", TARGET, "--fast", "--no-browser"]
-    return land(scratch, repo, program, *flags, "--parallel", "--max-parallel", JOBS)
+    command = (program, *flags, "--parallel", "--max-parallel", JOBS)
+    # It loses some tasks in some runs. It is let off those, which only makes it faster.
+    sample = scratch.time("sh", "-c", '"$@" || :', "sh", *command, cwd=repo)
+    if lost := unlanded(scratch, repo, UNITS):
+        if len(lost) > len(UNITS) // 4:
+            raise Failed(f"it lost {len(lost)} units:\n{sample.output[-2000:]}")
+        print(f"  Ralphy lost {len(lost)} units", flush=True)
+    return sample
 
 
 def plain_git(
@@ -94,7 +101,11 @@ def land(scratch: Scratch, repo: Path, *argv: str | Path, units: list[str] = UNI
 
 
 def require_landed(scratch: Scratch, repo: Path, units: list[str]) -> None:
+    if missing := unlanded(scratch, repo, units):
+        raise Failed(f"{len(missing)} of {len(units)} units did not land, {missing[0]} first")
+
+
+def unlanded(scratch: Scratch, repo: Path, units: list[str]) -> list[str]:
     """Believe only the target branch about what a command did."""
     landed = set(scratch.run("git", "ls-tree", "--name-only", TARGET, cwd=repo).split())
-    if missing := [unit for unit in units if f"{unit}.txt" not in landed]:
-        raise Failed(f"{len(missing)} of {len(units)} units did not land, {missing[0]} first")
+    return [unit for unit in units if f"{unit}.txt" not in landed]

@@ -16,6 +16,7 @@ from flywheel.repo._server import Server
 # A name that starts from a full id means the same for ever.
 _TIMELESS = re.compile(r"[0-9a-f]{40}(?:[0-9a-f]{24})?(?:\^\{(?:commit|tree)\})?")
 _REMEMBERED = 10_000
+_LISTINGS_AT_HAND = 48
 _FOLDER = b"40000"
 
 
@@ -36,6 +37,7 @@ class Objects:
             for kind in ("commit", "tree")
         }
         self._known: dict[str, str] = {}
+        self._listings: dict[str, Listing] = {}  # the least recently used first
         self._open = ExitStack()
 
     def close(self) -> None:
@@ -68,13 +70,18 @@ class Objects:
         return content
 
     def listing(self, tree: str) -> Listing:
-        rows = re.findall(rb"(?s)0*(\d+) ([^\0]+)\0(.{%d})" % (len(tree) // 2), self.read(tree))
-        return {name: Entry(mode, id) for mode, name, id in rows}
+        """The caller may change it."""
+        if (listing := self._listings.pop(tree, None)) is None:
+            row = rb"(?s)0*(\d+) ([^\0]+)\0(.{%d})" % (len(tree) // 2)
+            listing = {name: Entry(mode, id) for mode, name, id in re.findall(row, self.read(tree))}
+        self._keep_at_hand(tree, listing)
+        return dict(listing)
 
     def write_tree(self, listing: Listing) -> str:
         order = sorted(listing, key=lambda name: name + b"/" * (listing[name].mode == _FOLDER))
         rows = (b"%s %s\0%s" % (listing[name].mode, name, listing[name].id) for name in order)
-        return self._write("tree", b"".join(rows))
+        self._keep_at_hand(tree := self._write("tree", b"".join(rows)), dict(listing))
+        return tree
 
     def write_commit(self, tree: str, rest: bytes) -> str:
         commit = self._write("commit", f"tree {tree}\n".encode() + rest)
@@ -108,6 +115,11 @@ class Objects:
     @cached_property
     def _draft(self) -> IO[bytes]:
         return self._open.enter_context(tempfile.NamedTemporaryFile())
+
+    def _keep_at_hand(self, tree: str, listing: Listing) -> None:
+        self._listings[tree] = listing
+        if len(self._listings) > _LISTINGS_AT_HAND:
+            del self._listings[next(iter(self._listings))]
 
     def _remember(self, name: str, id: str) -> None:
         if len(self._known) >= _REMEMBERED:
