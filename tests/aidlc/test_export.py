@@ -1,6 +1,7 @@
 import json
 
 import anyio
+import pytest
 
 from flywheel.aidlc import events, verify
 from flywheel.ledger import Event, Goal
@@ -31,7 +32,9 @@ def record(project, *batch):
     anyio.run(main)
 
 
-def test_the_demo_exports_a_trail_that_verifies_and_claims_no_human(project):
+@pytest.mark.slow
+def test_the_demo_exports_a_trail_that_verifies_and_claims_no_human(project, monkeypatch):
+    monkeypatch.setattr("flywheel.testing.demo.PAUSE", 0)
     project.run("demo", demo := project.scratch / "demo")
     out = export(project, "--dir", demo)
     assert not rows(out, "GATE_*", "HUMAN_TURN", "WORKFLOW_*")

@@ -74,7 +74,8 @@ def test_replay_needs_no_repository(project):
     assert (finished["reason"], finished["steps"], finished["cost"]) == ("stop", 4, 0.01026)
 
 
-def test_the_demo_corrects_sends_back_and_lands_everything(project):
+def test_the_demo_corrects_sends_back_and_lands_everything(project, monkeypatch):
+    monkeypatch.setattr("flywheel.testing.demo.PAUSE", 0)
     demo = project.scratch / "demo"
     out = project.run("demo", demo).out
     assert "amounts gate 1: FAIL" in out

@@ -109,6 +109,7 @@ def test_an_agent_that_never_starts(project):
 
 
 @pytest.mark.parametrize(("flags", "note"), [(["-j", 1], "; started 2 times"), ([], "")])
+@pytest.mark.slow
 def test_only_a_wave_restarts_a_silent_agent(project, flags, note):
     stand_in(project, "opencode", "sleep 600")
     project.unit("a")

@@ -27,6 +27,7 @@ def race(project, first, second, *corrections, code=0, flags=()):
     return result
 
 
+@pytest.mark.slow
 def test_fifteen_items_that_touch_one_file_cost_one_correction_each_at_most(project):
     project.commit({"CHANGES": "start\n"})
     project.configure(review={"group_gates": ["true"]})

@@ -2,6 +2,8 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import pytest
+
 from flywheel.protocol.pauses import outcomes
 
 
@@ -59,6 +61,7 @@ def test_a_good_probe_counts_only_when_it_is_recorded(project):
     assert not list(outcomes(project.state, "scripted"))
 
 
+@pytest.mark.slow
 def test_an_agent_that_hangs_is_ended(project):
     project.configure(workers=[answering(project, "slow", {"hang": 600})])
     assert "no stop (timeout)" in project.run("doctor", "--timeout", "1s", code=1).out

@@ -37,6 +37,7 @@ def busy(project, task, *steps):
     return process, go
 
 
+@pytest.mark.slow
 def test_per_host_counts_other_processes(project):
     project.configure(limits={"per_host": 1})
     _, go = busy(project, "a")
@@ -57,6 +58,7 @@ def test_a_wave_does_not_wait_for_an_attempt_that_nobody_attends(project):
     assert "rule limits" in project.run("run", "b", "-j", 1, code=6).out
 
 
+@pytest.mark.slow
 def test_a_line_names_the_worker_and_bounds_its_units_in_flight(project):
     workers = [project.agent.worker(), project.agent.worker(name="writer", model="prose")]
     line = {"name": "docs", "worker": "writer", "owns": ["docs/"], "wip": 1}

@@ -93,6 +93,7 @@ def test_other_models_go_on_while_one_is_paused(project):
     assert sent == [("first", "scripted"), ("other", "other")]
 
 
+@pytest.mark.slow
 def test_units_that_wait_for_one_reset_resume_in_their_own_sessions(project):
     tasks = [f"u{n}" for n in range(4)]
     for task in tasks:

@@ -168,6 +168,7 @@ def test_a_huge_or_binary_diff_is_cut_and_says_so(project):
     assert project.events("reviewed")[0].note.endswith("diff cut at 200 KB")
 
 
+@pytest.mark.slow
 def test_a_rate_limited_reviewer_goes_on_in_its_own_session_and_is_paid_for(project):
     limited = [{"say": "Hm.", "read": "a.txt"}, {"error": {"status": 429, "resets_in": 1}}]
     script = project.agent.script(limited, [{"say": '{"findings": []}', "cost": 0.5}])

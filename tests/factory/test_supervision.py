@@ -34,6 +34,7 @@ def test_a_stalled_agent_is_stopped_and_checkpointed(project):
     assert not project.processes()
 
 
+@pytest.mark.slow
 def test_the_ceiling_holds_with_no_supervisor_alive(project):
     project.configure(limits={"attempt_timeout": "2s"})
     project.unit("a", {"shell": "sleep 600"})

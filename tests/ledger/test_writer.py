@@ -154,6 +154,7 @@ anyio.run(main, *sys.argv[1:3])
 
 
 @pytest.mark.parametrize("layout", ["single", "shard"])
+@pytest.mark.slow
 def test_sixteen_processes_make_one_unbroken_chain_per_file(tmp_path, layout):
     """Even when one of them switches the layout under the others."""
     command = [sys.executable, "-c", APPENDER, str(tmp_path)]

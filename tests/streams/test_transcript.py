@@ -349,6 +349,7 @@ class TestBadBytes:
         assert (event.reason, event.note) == ("stop", "skipped 1 line(s) of 64 MiB or more")
         assert peak < 100 << 20
 
+    @pytest.mark.slow
     def test_constant_memory(self) -> None:
         """Memory does not grow with the stream, even if no call or job ever ends."""
 

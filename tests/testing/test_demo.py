@@ -72,6 +72,7 @@ def test_the_repository_starts_clean_and_green(root):
     assert passes(config(root)["review"]["group_gates"][0], root)
 
 
+@pytest.mark.slow
 def test_every_unit_lands_after_one_correction_at_most(root):
     """`amounts` fails its gate once, and `budget` is green alone but red after `rename`."""
     units = {brief.stem: Unit(brief, root) for brief in (root / ".flywheel/briefs").iterdir()}

@@ -174,6 +174,7 @@ async def test_a_damaged_ledger_is_told_whole_in_forty_columns_until_it_is_mende
 
 
 @pytest.mark.anyio
+@pytest.mark.slow
 async def test_filter_sort_and_help_among_a_thousand_units(project, monkeypatch):
     write_ledger(project.home, [*troubled(), *night(1000)])
     drawn, draw = set(), lines.Painter.line

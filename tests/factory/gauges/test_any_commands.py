@@ -146,7 +146,9 @@ class CarelessLead:
         return self.project.git("rev-parse", "HEAD")
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize(
+    "seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(1, SEEDS))]
+)
 def test_verify_passes_after_any_commands_and_a_refusal_writes_nothing(project, seed):
     lead, codes = CarelessLead(project, seed), set()
     for _ in range(40):

@@ -171,6 +171,7 @@ def test_a_quiet_gate_refuses_a_dispatch(project):
     project.run("run", "b", "--worktree")
 
 
+@pytest.mark.slow
 def test_a_wave_runs_a_quiet_gate_alone_and_loses_no_unit_to_it(project):
     idle = f'test -z "$(find {project.home} -path "*/leases/*.json" -o -path "*/gates/*-*")"'
     project.unit("a", gate=None, header=f"gate[quiet]: {idle} && sleep 0.3 && {idle}")
