@@ -26,7 +26,7 @@ check: .venv/installed
 	$(BIN)/lint-imports
 
 test-real: .venv/installed $(AGENTS_DIR)/installed
-	AGENTS_DIR=$(AGENTS_DIR) $(BIN)/pytest -q -n auto -m 'real or slow'
+	AGENTS_DIR=$(AGENTS_DIR) $(BIN)/pytest -q -n auto --timeout=900 -m 'real or slow'
 
 fuzz: .venv/fuzz-installed
 	for target in $(FUZZ_TARGETS); do \

@@ -160,8 +160,9 @@ class Shipment:
             before = await work.site.tree.head()
             commit = await commit_work(factory, task, "ship", work)
         else:  # a person's index and branch stay as they are
-            before, own = "", await work.site.tree.without(work.snapshot, work.others)
-            commit = await work.site.tree.repository.commit(own.tree, work.base, f"{task} ship\n")
+            async with visit(factory, task, self._options.workdir) as (there, site):
+                before, own = "", await site.tree.without(work.snapshot, work.others)
+                commit = await there.repo.commit(own.tree, work.base, f"{task} ship\n")
             if not await factory.repo.commit_of(commit):  # the tree is a clone of its own
                 source = str(work.site.path)
                 await factory.repo.git.run("fetch", "-q", "--no-write-fetch-head", source, commit)
