@@ -35,6 +35,7 @@ def idle(scratch: Scratch) -> Sample:
             before = sum(flywheel.cpu_times()[:4])
             time.sleep(WINDOW)
             busy = sum(flywheel.cpu_times()[:4]) - before
+            print(f"  {flywheel.memory_info().rss >> 20} MB while they idle")
         except BaseException:
             process.terminate()
             raise

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import anyio
+from anyio.lowlevel import RunVar
 
 from flywheel.diagnostics import note_end, note_retry
 from flywheel.errors import FlywheelError
@@ -35,6 +36,8 @@ _ENVIRONMENT = {
 }
 _CONTENDED = re.compile(r"\.lock': File exists|could not lock config|failed to read .*commondir")
 
+_AT_ONCE = max(8, 2 * (os.cpu_count() or 1))  # more only add threads, and delay the ledger's syncs
+_PLACES = RunVar[anyio.CapacityLimiter]("places for git")
 T = TypeVar("T")
 Completed = subprocess.CompletedProcess[bytes]
 
@@ -156,7 +159,7 @@ class Git:
 async def outlasting_locks(call: Callable[[], T]) -> T:
     """Make a blocking call to git in a thread, and again while another git's lock is in its way."""
     try:
-        return await anyio.to_thread.run_sync(call)
+        return await anyio.to_thread.run_sync(call, limiter=_places())
     except GitError as error:
         if not _contended(error):
             raise
@@ -170,6 +173,12 @@ async def outlasting_locks(call: Callable[[], T]) -> T:
         reraise=True,
     )
     return await anyio.to_thread.run_sync(retrying.wraps(call))
+
+
+def _places() -> anyio.CapacityLimiter:
+    if not (places := _PLACES.get(None)):
+        _PLACES.set(places := anyio.CapacityLimiter(_AT_ONCE))
+    return places
 
 
 def _contended(error: BaseException) -> bool:
