@@ -16,7 +16,7 @@ from flywheel.repo._server import Server
 # A name that starts from a full id means the same for ever.
 _TIMELESS = re.compile(r"[0-9a-f]{40}(?:[0-9a-f]{24})?(?:\^\{(?:commit|tree)\})?")
 _REMEMBERED = 10_000
-_LISTINGS_AT_HAND = 48
+_LISTINGS_AT_HAND = 16
 _FOLDER = b"40000"
 
 
